@@ -1,0 +1,1 @@
+"""The device's half of both protocols, its data and its stored state."""

@@ -16,6 +16,10 @@ class InputError(UmbelError):
     exit_status = 2
 
 
+class SharedInputError(InputError):
+    """An InputError whose text holds nothing of a device's data, so the device may tell the server."""
+
+
 class ProtocolError(UmbelError):
     """A peer sent something that the protocol does not allow."""
 

@@ -1,0 +1,69 @@
+"""The entry point. Each command is a module with `configure(parser)` and `run(args)`, loaded when called."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from ..protocol.errors import InputError, UmbelError, suggest
+
+COMMANDS = {
+    "simulate": "Train a job on simulated devices, on this machine",
+    "predict": "Score new rows with a trained model",
+    "export": "Turn a Keras model into a file that devices can train",
+    "init": "Create a federation: a folder for the server and an invite for devices",
+    "serve": "Run a job for real devices; the same command again resumes",
+    "join": "Take part in a job from this device",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # Umbel's arrays are small and its processes many, so BLAS's threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        return _run(list(sys.argv[1:] if argv is None else argv))
+    except UmbelError as error:
+        return _fail(str(error), error.exit_status)
+    except OSError as error:
+        users_fault = isinstance(
+            error,
+            FileNotFoundError | FileExistsError | IsADirectoryError | NotADirectoryError | PermissionError,
+        )
+        return _fail(
+            f"{error.filename}: {error.strerror}." if error.filename else str(error), 2 if users_fault else 1
+        )
+    except MemoryError:
+        return _fail("This machine has too little memory for the job.", 1)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", 1)
+
+
+def parser_for(command: str) -> argparse.ArgumentParser:
+    module = import_module(f".{command}", __package__)
+    parser = argparse.ArgumentParser(prog=f"umbel {command}", description=COMMANDS[command] + ".")
+    module.configure(parser)
+    parser.set_defaults(run=module.run)
+    return parser
+
+
+def _run(argv: list[str]) -> int:
+    if not argv or argv[0] in ("-h", "--help"):
+        print(
+            "usage: umbel COMMAND [--help] ...\n\nPrivate federated learning. To see it work: umbel simulate\n"
+        )
+        print("\n".join(f"  {name:10}{summary}" for name, summary in COMMANDS.items()))
+        return 0
+    if argv[0] == "--version":
+        print("umbel", import_module("importlib.metadata").version("umbel"))
+        return 0
+    if argv[0] not in COMMANDS:
+        raise InputError(f"There is no command {argv[0]!r}. {suggest(argv[0], COMMANDS)}")
+    args = parser_for(argv[0]).parse_args(argv[1:])
+    return args.run(args) or 0
+
+
+def _fail(message: str, status: int) -> int:
+    # A message can quote a peer or a file, which must not be able to steer the terminal.
+    print("umbel:", "".join(c if c.isprintable() or c == "\n" else " " for c in message), file=sys.stderr)
+    return status

@@ -1,0 +1,57 @@
+"""Sources and stores: on disk for a real device, in memory for a simulated one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..protocol.files import write_atomically
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class FileSource:
+    path: Path
+
+    def read(self, reader: Callable[[Any], T]) -> T:
+        return reader(self.path)
+
+
+@dataclass(frozen=True)
+class MemorySource:
+    data: Any
+
+    def read(self, reader: Callable[[Any], T]) -> T:
+        return self.data
+
+
+@dataclass(frozen=True)
+class FolderStore:
+    folder: Path
+
+    def get(self, name: str) -> bytes | None:
+        path = self.folder / name
+        return path.read_bytes() if path.exists() else None
+
+    def put(self, name: str, data: bytes) -> None:
+        path = self.folder / name
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(path, data, private=True)
+
+    def remove(self, name: str) -> None:
+        (self.folder / name).unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class MemoryStore:
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    def get(self, name: str) -> bytes | None:
+        return self.files.get(name)
+
+    def put(self, name: str, data: bytes) -> None:
+        self.files[name] = data
+
+    def remove(self, name: str) -> None:
+        self.files.pop(name, None)

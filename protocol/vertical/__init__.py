@@ -1,0 +1,1 @@
+"""What the server and the parties agree on in vertical training."""

@@ -1,0 +1,122 @@
+"""A Flower `Grid` whose nodes are function calls, spread over this process and forks of it."""
+
+import itertools
+import multiprocessing
+import os
+import signal
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any, Self
+
+from flwr.app import Error, Message
+from flwr.clientapp import ClientApp
+
+from ...protocol.errors import UmbelError
+from ..flower import NODE_UNAVAILABLE, StandaloneGrid, name_message
+
+FIRST_NODE = 100
+
+Intercept = Callable[[Message, Callable[[Message], Message]], Message | None]
+
+
+def unavailable(message: Message) -> Message:
+    return Message(Error(NODE_UNAVAILABLE, "The node is unavailable."), reply_to=message)
+
+
+class LocalGrid(StandaloneGrid):
+    """Runs `app` for `nodes` nodes, whose `node_config["partition-id"]` counts from 0.
+
+    `intercept(message, deliver)` stands between the grid and each node, in the node's process. It can
+    record traffic, or return an error or None in place of `deliver(message)` to play a fault.
+    """
+
+    def __init__(
+        self, app: ClientApp, nodes: int, processes: int = 1, intercept: Intercept | None = None
+    ) -> None:
+        super().__init__()
+        self._app, self._intercept = app, intercept
+        self._contexts = {FIRST_NODE + index: self.context(FIRST_NODE + index) for index in range(nodes)}
+        for node, context in self._contexts.items():
+            context.node_config["partition-id"] = node - FIRST_NODE
+        self._ids = map(str, itertools.count())
+        self._replies: dict[str, Message] = {}
+        self._forks: list[tuple[Any, Any]] = []
+        for _ in range(
+            min(processes, nodes) - 1 if sys.platform == "linux" else 0
+        ):  # fork is unsafe elsewhere
+            self._fork()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for process, pipe in self._forks:
+            pipe.close()
+            process.kill()
+            process.join()
+
+    def get_node_ids(self) -> Iterable[int]:
+        return list(self._contexts)
+
+    def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
+        messages = list(messages)
+        self._replies |= {
+            reply.metadata.reply_to_message_id: reply for reply in self.send_and_receive(messages)
+        }
+        return [message.metadata.message_id for message in messages]
+
+    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
+        return [self._replies.pop(id_) for id_ in message_ids if id_ in self._replies]
+
+    def send_and_receive(
+        self, messages: Iterable[Message], *, timeout: float | None = None
+    ) -> Iterable[Message]:
+        shares: list[list[Message]] = [[] for _ in range(len(self._forks) + 1)]
+        for message in messages:
+            name_message(message, next(self._ids))
+            shares[message.metadata.dst_node_id % len(shares)].append(message)
+        busy = [(pipe, share) for (_, pipe), share in zip(self._forks, shares[1:], strict=True) if share]
+        try:
+            for pipe, share in busy:
+                pipe.send(share)
+            replies = list(self._deliver(shares[0]))
+            for pipe, _ in busy:
+                if isinstance(answer := pipe.recv(), str):
+                    raise RuntimeError(f"A simulated device failed.\n{answer}")
+                replies += answer
+        except (EOFError, ConnectionError) as error:
+            raise UmbelError("A simulation process died, most likely for lack of memory.") from error
+        return replies
+
+    def _deliver(self, messages: list[Message]) -> Iterator[Message]:
+        def deliver(message: Message) -> Message:
+            return self._app(message, self._contexts[message.metadata.dst_node_id])
+
+        for message in messages:
+            if reply := self._intercept(message, deliver) if self._intercept else deliver(message):
+                yield reply
+
+    def _fork(self) -> None:
+        context = multiprocessing.get_context("fork")
+        ours, theirs = context.Pipe()
+
+        def serve() -> None:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            ours.close()
+            with suppress(EOFError, ConnectionError):
+                while messages := theirs.recv():
+                    try:
+                        answer = list(self._deliver(messages))
+                    except Exception:
+                        answer = traceback.format_exc()
+                    theirs.send(answer)
+            os._exit(0)
+
+        process = context.Process(target=serve, daemon=True)
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # BLAS's idle threads
+            process.start()
+        theirs.close()
+        self._forks.append((process, ours))

@@ -1,0 +1,202 @@
+"""Named devices and typed messages on top of a Flower `Grid`."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from flwr.app import ConfigRecord, Message, RecordDict
+from flwr.serverapp import Grid
+
+from ..protocol import messages
+from ..protocol.errors import ProtocolError, UmbelError
+from ..protocol.job import Job, job_table
+from ..protocol.keys import Card, check_name
+from ..protocol.messages import MESSAGE_TYPE, RECORD, Done, Hello, Ready, Refusal, Stop, Stranger
+from .journal import Journal
+
+T = TypeVar("T")
+
+_MAX_REASON = 2000
+
+
+@dataclass(frozen=True)
+class Missing:
+    """Why a device gave no usable answer."""
+
+    reason: str
+    users_fault: bool = False
+    refused: bool = False  # it answered, and said no
+
+
+SILENT = Missing("it did not answer in time")
+GONE = Missing("it dropped out")
+RESTARTED = Missing("it restarted")
+
+
+class Fleet:
+    """The devices that have been greeted in this attempt, by name.
+
+    A device that is silent, restarts or talks nonsense is forgotten, and no one waits for it again
+    until it has answered a new greeting.
+    """
+
+    def __init__(self, grid: Grid, job: Job, journal: Journal) -> None:
+        self.grid, self.job, self.journal = grid, job, journal
+        self.round_trips = self.bytes_up = self.bytes_down = 0
+        self.refusals: dict[int, Missing] = {}  # of the greeting, by node
+        self._owners: dict[str, bytes] = {}
+        self.begin_attempt()
+
+    def begin_attempt(self) -> None:
+        """Start over with fresh keys: everyone must be greeted again."""
+        self.attempt = os.urandom(16)
+        self.cards: dict[str, Card] = {}
+        self._nodes: dict[str, int] = {}
+        self._names: dict[int, str] = {}
+        self._greetings: dict[int, tuple[str, float]] = {}
+
+    def greet(self) -> list[str]:
+        """Greet new nodes without waiting for them. Returns the devices that have answered since last time."""
+        connected, now = set(self.grid.get_node_ids()), time.monotonic()
+        for node in self._names.keys() - connected:
+            self.forget(self._names[node])
+        self.refusals = {node: why for node, why in self.refusals.items() if node in connected}
+        self._greetings = {
+            node: greeting
+            for node, greeting in self._greetings.items()
+            if node in connected and greeting[1] > now
+        }
+        if new := sorted(connected - self._names.keys() - self._greetings.keys() - self.refusals.keys()):
+            hello = Hello(messages.VERSION, self.journal.run, job_table(self.job))
+            sent = self.grid.push_messages([self._message(node, hello) for node in new])
+            again = now + max(self.job.round_timeout, 10)
+            self._greetings |= {node: (id_, again) for node, id_ in zip(new, sent, strict=False)}
+        pending = [id_ for id_, _ in self._greetings.values()]
+        replies = list(self.grid.pull_messages(pending)) if pending else []
+        names = [name for reply in replies if (name := self._admit(reply))]
+        self.journal.show(connected=sorted(self.cards))
+        return names
+
+    def wait(self, lacking: Callable[[], str | None], patience: float | None = None) -> None:
+        """Call `lacking`, which greets, until it names no one or `patience` runs out. Says for whom it waits."""
+        start, said = time.monotonic(), (None, 0.0)
+        while who := lacking():
+            waited = time.monotonic() - start
+            if patience is not None and waited > patience:
+                break
+            if who != said[0] and waited > said[1] + 0.5:
+                said = who, waited
+                self.journal.say(f"Waiting for {who}.")
+                self.journal.show(waiting_for=who)
+            time.sleep(min(0.1, 0.002 + waited / 10))
+        self.journal.show(waiting_for=None)
+
+    def forget(self, name: str) -> None:
+        if name in self.cards:
+            del self.cards[name], self._names[self._nodes.pop(name)]
+
+    def ask(self, requests: Mapping[str, Any], expect: type[T]) -> dict[str, T | Missing]:
+        """One round trip: each device's reply, or why there is none."""
+        return dict(self.read(requests, self.send(self.address(requests)), expect))
+
+    def address(self, requests: Mapping[str, Any]) -> list[Message]:
+        return [
+            self._message(self._nodes[name], body) for name, body in requests.items() if name in self._nodes
+        ]
+
+    def send(self, outgoing: list[Message]) -> Iterable[Message]:
+        if not outgoing:
+            return []
+        self.round_trips += 1
+        return self.grid.send_and_receive(outgoing, timeout=self.job.round_timeout)
+
+    def read(
+        self, asked: Iterable[str], replies: Iterable[Message], expect: type[T]
+    ) -> Iterator[tuple[str, T | Missing]]:
+        """Each of the `asked` exactly once, in the order of arrival."""
+        waiting = dict.fromkeys(asked)
+        for reply in replies:
+            name = self._names.get(reply.metadata.src_node_id)
+            if name is not None and name in waiting:
+                del waiting[name]
+                answer = self._open(reply, expect)
+                if isinstance(answer, Missing) and answer is not GONE and not answer.refused:
+                    self.forget(name)
+                yield name, answer
+        for name in waiting:
+            yield name, SILENT if name in self.cards else GONE
+            self.forget(name)
+
+    def dismiss(self, name: str, status: int, reason: str) -> None:
+        """Send one device away, without waiting for it."""
+        if name in self._nodes:
+            self._turn_away(self._nodes[name], Stop(status, reason))
+            self.forget(name)
+
+    def stop(self, status: int = 0, reason: str = "The job has finished.") -> None:
+        """Tell every connected node that the job is over, and wait for those known to be responsive."""
+        stop = Stop(status, reason)
+        if others := set(self.grid.get_node_ids()) - self._names.keys():
+            self.grid.push_messages([self._message(node, stop) for node in others])
+        self.ask(dict.fromkeys(self.cards, stop), Done)
+
+    def traffic(self) -> dict[str, int]:
+        return {"round_trips": self.round_trips, "bytes_up": self.bytes_up, "bytes_down": self.bytes_down}
+
+    def _message(self, node: int, body: Any) -> Message:
+        fields = messages.encode(body, self.attempt)
+        self.bytes_down += messages.size(fields)
+        return Message(
+            RecordDict({RECORD: ConfigRecord(fields)}), dst_node_id=node, message_type=MESSAGE_TYPE
+        )
+
+    def _open(self, reply: Message, expect: type[T]) -> T | Missing:
+        if reply.has_error():
+            return GONE
+        with suppress(ProtocolError, KeyError, TypeError):
+            fields = dict(reply.content[RECORD])
+            answer = messages.decode(fields)
+            self.bytes_up += messages.size(fields)
+            if isinstance(answer, Stranger):
+                return RESTARTED
+            if isinstance(answer, Refusal):
+                return Missing(answer.reason[:_MAX_REASON], answer.users_fault, refused=True)
+            if isinstance(answer, expect) and fields["attempt"] == self.attempt:
+                return answer
+        return Missing("its answer was malformed")
+
+    def _admit(self, reply: Message) -> str | None:
+        """Take an answer to a greeting. A name belongs to the first lasting key that uses it."""
+        node, ready = reply.metadata.src_node_id, self._open(reply, Ready)
+        if self._greetings.pop(node, None) is None or ready is GONE:
+            return None
+        if isinstance(ready, Missing):
+            self.refusals[node] = ready
+            self.journal.say(f"A device cannot take part. {ready.reason}")
+            return None
+        card = ready.card
+        try:
+            check_name(card.name)
+            vouches = getattr(self.grid, "vouches_for", lambda *_: True)  # the link knows who connected
+            if not vouches(node, card.name, card.lasting) or {
+                len(card.lasting),
+                len(card.session),
+                len(card.tag),
+            } != {32}:
+                raise ProtocolError(f"A device gave the name {card.name!r} and keys that are not its own.")
+            if self._owners.setdefault(card.name, card.lasting) != card.lasting:
+                raise ProtocolError(f"Another device already has the name {card.name!r}. Choose another.")
+        except UmbelError as error:
+            self._turn_away(node, Stop(2, str(error)))
+            self.journal.say(str(error))
+            return None
+        self.forget(card.name)
+        self.cards[card.name], self._nodes[card.name], self._names[node] = card, node, card.name
+        return card.name
+
+    def _turn_away(self, node: int, stop: Stop) -> None:
+        self.refusals[node] = Missing(stop.reason, users_fault=stop.status == 2, refused=True)
+        self.grid.push_messages([self._message(node, stop)])
