@@ -1,0 +1,155 @@
+"""The messages of cluster gossip.
+
+         server                                       device
+         Setup(model)                           ->    Joined
+         Terms(columns, classes, mean rows)     ->    Done
+    1    Plan(pods, last round's result)        ->    Masked(vector, tally), or Passed
+    2    Reveal(who arrived, centre)            ->    Revealed(seeds, sealed to the centre)
+    3    Unmask(masked sum, seeds), to centres  ->    Combined(sum, sealed to its targets)
+    4    Mix(what others sent), to centres      ->    Mixed(result, sealed to its members)
+         Final(weights)                         ->    Done
+
+Hops 1 to 4 are one exchange. Its `vector` is gossiped between centres and never opened to the server.
+Its `tally` is opened to the server as one fleet-wide total and to nobody else: in hop 3 each centre hands
+over the tally's masks under a pad, and in hop 4 one centre, the collector, hands over the sum of the pads.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..keys import Card
+from ..messages import message
+from ..sealing import Parcel, Sealed
+from .masks import Mask
+
+CENSUS, TRAIN, AVERAGE, EVALUATE = "census", "train", "average", "evaluate"
+SCORE_WORDS = 4  # weight, weighted loss, weighted accuracy, and how many losses were too large to add
+
+LISTENING, TOO_LARGE, NOT_FINITE, NO_RESULT = "listening", "too large", "not finite", "no result"
+
+
+@message("setup")
+class Setup:
+    model: bytes
+
+
+@message("joined")
+class Joined:
+    min_group: int
+    has_rows: bool
+    columns: list[str] | None
+    text_labels: bool
+    round: int  # the last that it began, or 0
+
+
+@message("terms")
+class Terms:
+    columns: list[str] | None
+    classes: list[str] | None
+    mean_rows: float
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What an exchange carries."""
+
+    task: str
+    round: int
+    fleet: int  # no total has more terms than this
+    tally_words: int
+    vector_words: int = 0
+    wide: bool = False
+    parameters: bool = True  # with shared gradients: whether the vector ends with the parameters
+
+
+@dataclass(frozen=True)
+class Result:
+    serial: int
+    parameters: bool
+    parcel: Parcel
+
+
+@message("plan")
+class Plan:
+    serial: int  # rises with each exchange of an attempt
+    shape: Shape
+    pods: list[list[Card]]
+    listeners: list[Card]  # members of the cluster who only take its result
+    result: Result | None
+
+
+@message("masked")
+class Masked:
+    vector: np.ndarray
+    tally: np.ndarray
+
+
+@message("passed")
+class Passed:
+    why: str
+
+
+@message("reveal")
+class Reveal:
+    serial: int
+    arrived: list[int]  # which of the plan's pods
+    centre: str
+
+
+@dataclass(frozen=True)
+class Seeds:
+    own: Mask
+    pairs: list[Mask]  # with those who were left out
+
+
+@message("revealed")
+class Revealed:
+    seeds: Sealed
+
+
+@message("unmask")
+class Unmask:
+    serial: int
+    sums: list[np.ndarray]  # one, or with `combine = "set"` one for each of `seeds`
+    seeds: dict[str, Sealed]
+    collector: Card
+    centres: list[Card]  # its targets or, if it draws them itself, the round's public order
+    last_targets: list[str]
+
+
+@message("combined")
+class Combined:
+    padded_masks: np.ndarray
+    pad: Sealed
+    parcel: Parcel | None
+
+
+@dataclass(frozen=True)
+class Heard:
+    count: int
+    parcel: Parcel
+
+
+@dataclass(frozen=True)
+class Pad:
+    centre: Card
+    seed: Sealed
+
+
+@message("mix")
+class Mix:
+    serial: int
+    heard: list[Heard]
+    pads: list[Pad]  # for the collector
+
+
+@message("mixed")
+class Mixed:
+    result: Parcel | None
+    pads: np.ndarray | None
+
+
+@message("final")
+class Final:
+    weights: np.ndarray

@@ -1,0 +1,54 @@
+"""The Flower `ServerApp`: it runs a job's strategy on any `Grid`, and fills the run folder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from flwr.app import Context
+from flwr.serverapp import Grid, ServerApp
+
+from ..strategies import ClusterGossip, ThirdPartyActivation
+from ..protocol.cluster.job import ClusterJob
+from ..protocol.cluster.trained import Description
+from ..protocol.model_file import ModelFile
+from .job_file import JobFile
+from .models import model_of_run, write_keras
+from .run_folder import RunFolder
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """What only a simulation of a cluster job has: the model it has checked its data with, and test rows."""
+
+    model: ModelFile
+    test: Callable[[np.ndarray, Description], dict[str, float]] | None
+
+
+def server_app(job_file: JobFile, folder: RunFolder, rehearsal: Rehearsal | None = None) -> ServerApp:
+    """A bad model or job is refused here, before the app runs."""
+    job, app = job_file.job, ServerApp()
+    if isinstance(job, ClusterJob):
+        loaded = rehearsal.model if rehearsal else None
+        model = model_of_run(job_file.path(job.model), job.batch_size, folder, loaded)
+        gossip = ClusterGossip(job, model, folder, fixed_fleet=rehearsal is not None)
+
+        @app.main()
+        def run_cluster(grid: Grid, _: Context) -> None:
+            gossip.start(grid)
+            for name, content in gossip.description.files(model, gossip.weights).items():
+                folder.write(name, content)
+            write_keras(gossip.weights, folder)
+            outcome = gossip.outcome
+            if rehearsal and rehearsal.test:
+                metrics = rehearsal.test(gossip.weights, gossip.description)
+                outcome |= {"metrics": metrics, "metrics_on": "the test rows"}
+            folder.finish(outcome)
+    else:
+        activation = ThirdPartyActivation(job, folder)
+
+        @app.main()
+        def run_vertical(grid: Grid, _: Context) -> None:
+            activation.start(grid)
+            folder.finish(activation.outcome)
+
+    return app

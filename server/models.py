@@ -1,0 +1,69 @@
+"""A cluster job's model on its way in and out. TensorFlow runs in a child process, never in the server."""
+
+import hashlib
+import subprocess
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from ..protocol.errors import InputError, UmbelError
+from ..protocol.model_file import ModelFile
+from .run_folder import RunFolder
+
+_KERAS_SUFFIXES = (".keras", ".h5")
+_TRAINABLE, _SOURCE_DIGEST = "trainable.tflite", "trainable.sha256"
+
+
+def load_model(path: Path, batch_size: int) -> ModelFile:
+    """A file from `umbel export`, or a Keras model that is exported now."""
+    if not path.is_file():
+        raise InputError(f"The job's model, {path}, does not exist.")
+    if path.suffix.lower() not in _KERAS_SUFFIXES:
+        return ModelFile(path.read_bytes(), str(path))
+    with tempfile.TemporaryDirectory() as scratch:
+        out = Path(scratch) / _TRAINABLE
+        _run("umbel.cli", "export", path.absolute(), "--out", out, "--batch-size", batch_size)
+        return ModelFile(out.read_bytes(), str(path))
+
+
+def model_of_run(path: Path, batch_size: int, folder: RunFolder, loaded: ModelFile | None = None) -> ModelFile:
+    """The model that the run began with, which the folder keeps so that a resume needs no export."""
+    if folder.resumed and (folder.path / _SOURCE_DIGEST).exists():
+        if path.is_file() and _digest(path) != (folder.path / _SOURCE_DIGEST).read_bytes():
+            raise InputError(
+                f"{path} has changed since the run in {folder.path} began. "
+                "Put the old file back to resume, or choose another folder with --out."
+            )
+        return load_model(folder.path / _TRAINABLE, batch_size)
+    model = loaded or load_model(path, batch_size)
+    folder.write(_TRAINABLE, model.content)
+    folder.write(_SOURCE_DIGEST, _digest(path))
+    return model
+
+
+def write_keras(weights: np.ndarray, folder: RunFolder) -> None:
+    """Add model.keras to the folder, if the `keras` extra is installed."""
+    if find_spec("keras") is None:
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        np.save(vector := Path(scratch) / "weights.npy", weights)
+        try:
+            _run("umbel.edge.to_keras", folder.path / _TRAINABLE, vector, folder.path / "model.keras")
+        except UmbelError as error:
+            folder.say(f"The run has model.tflite, but model.keras could not be written. {error}")
+
+
+def _digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).hexdigest().encode()
+
+
+def _run(module: str, *arguments: object) -> None:
+    child = subprocess.run(
+        [sys.executable, "-P", "-m", module, *map(str, arguments)], capture_output=True, text=True
+    )
+    if child.returncode:
+        reason = child.stderr.rpartition("umbel: ")[2].strip()[-2000:] or f"{module} was killed."
+        raise (InputError if child.returncode == InputError.exit_status else UmbelError)(reason)
