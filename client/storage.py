@@ -55,3 +55,14 @@ class MemoryStore:
 
     def remove(self, name: str) -> None:
         self.files.pop(name, None)
+
+
+class NoStore:
+    """For a simulated device that is never restarted."""
+
+    def get(self, name: str) -> bytes | None:
+        return None
+
+    def put(self, name: str, data: bytes) -> None: ...
+
+    def remove(self, name: str) -> None: ...

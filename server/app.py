@@ -7,10 +7,10 @@ import numpy as np
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
-from ..strategies import ClusterGossip, ThirdPartyActivation
 from ..protocol.cluster.job import ClusterJob
 from ..protocol.cluster.trained import Description
 from ..protocol.model_file import ModelFile
+from ..strategies import ClusterGossip, ThirdPartyActivation
 from .job_file import JobFile
 from .models import model_of_run, write_keras
 from .run_folder import RunFolder
@@ -34,7 +34,7 @@ def server_app(job_file: JobFile, folder: RunFolder, rehearsal: Rehearsal | None
 
         @app.main()
         def run_cluster(grid: Grid, _: Context) -> None:
-            gossip.start(grid)
+            gossip.start(grid, release=False)
             for name, content in gossip.description.files(model, gossip.weights).items():
                 folder.write(name, content)
             write_keras(gossip.weights, folder)
@@ -43,6 +43,7 @@ def server_app(job_file: JobFile, folder: RunFolder, rehearsal: Rehearsal | None
                 metrics = rehearsal.test(gossip.weights, gossip.description)
                 outcome |= {"metrics": metrics, "metrics_on": "the test rows"}
             folder.finish(outcome)
+            gossip.release()
     else:
         activation = ThirdPartyActivation(job, folder)
 

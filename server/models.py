@@ -29,7 +29,9 @@ def load_model(path: Path, batch_size: int) -> ModelFile:
         return ModelFile(out.read_bytes(), str(path))
 
 
-def model_of_run(path: Path, batch_size: int, folder: RunFolder, loaded: ModelFile | None = None) -> ModelFile:
+def model_of_run(
+    path: Path, batch_size: int, folder: RunFolder, loaded: ModelFile | None = None
+) -> ModelFile:
     """The model that the run began with, which the folder keeps so that a resume needs no export."""
     if folder.resumed and (folder.path / _SOURCE_DIGEST).exists():
         if path.is_file() and _digest(path) != (folder.path / _SOURCE_DIGEST).read_bytes():

@@ -1,6 +1,7 @@
 """A run's progress on the terminal: a bar with the live loss or, in a log, a line now and then."""
 
 import time
+from pathlib import Path
 from typing import Any, Self
 
 import rich.progress
@@ -12,6 +13,14 @@ _SCORES = ("loss", "accuracy", "auc", "rmse")
 
 def scores(facts: dict[str, Any]) -> str:
     return ", ".join(f"{name} {facts[name]:.4g}" for name in _SCORES if facts.get(name) is not None)
+
+
+def conclusion(result: dict[str, Any], folder: Path) -> str:
+    """A finished run in a sentence or two."""
+    took = f" in {result['train_seconds']:.1f} s" if result.get("train_seconds") else ""
+    where = f" on {result['metrics_on']}" if "metrics_on" in result else ""
+    found = scores(result.get("metrics") or {})
+    return f"Finished{took}{f': {found}{where}' if found else ''}. The run is in {folder}."
 
 
 class Progress:

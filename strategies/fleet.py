@@ -34,6 +34,7 @@ class Missing:
 SILENT = Missing("it did not answer in time")
 GONE = Missing("it dropped out")
 RESTARTED = Missing("it restarted")
+MALFORMED = Missing("its answer was malformed")
 
 
 class Fleet:
@@ -59,7 +60,7 @@ class Fleet:
         self._greetings: dict[int, tuple[str, float]] = {}
 
     def greet(self) -> list[str]:
-        """Greet new nodes without waiting for them. Returns the devices that have answered since last time."""
+        """Greet new nodes, without waiting. Returns the devices that have answered since last time."""
         connected, now = set(self.grid.get_node_ids()), time.monotonic()
         for node in self._names.keys() - connected:
             self.forget(self._names[node])
@@ -80,8 +81,11 @@ class Fleet:
         self.journal.show(connected=sorted(self.cards))
         return names
 
-    def wait(self, lacking: Callable[[], str | None], patience: float | None = None) -> None:
-        """Call `lacking`, which greets, until it names no one or `patience` runs out. Says for whom it waits."""
+    def wait(self, lacking: Callable[[], str | None], patience: float | None = None) -> str | None:
+        """Call `lacking`, which greets, until it names no one or `patience` runs out.
+
+        Says for whom it waits, and returns who is still lacking.
+        """
         start, said = time.monotonic(), (None, 0.0)
         while who := lacking():
             waited = time.monotonic() - start
@@ -93,6 +97,7 @@ class Fleet:
                 self.journal.show(waiting_for=who)
             time.sleep(min(0.1, 0.002 + waited / 10))
         self.journal.show(waiting_for=None)
+        return who
 
     def forget(self, name: str) -> None:
         if name in self.cards:
@@ -114,7 +119,7 @@ class Fleet:
         return self.grid.send_and_receive(outgoing, timeout=self.job.round_timeout)
 
     def read(
-        self, asked: Iterable[str], replies: Iterable[Message], expect: type[T]
+        self, asked: Iterable[str], replies: Iterable[Message], expect: type[T] | tuple[type[T], ...]
     ) -> Iterator[tuple[str, T | Missing]]:
         """Each of the `asked` exactly once, in the order of arrival."""
         waiting = dict.fromkeys(asked)
@@ -153,7 +158,7 @@ class Fleet:
             RecordDict({RECORD: ConfigRecord(fields)}), dst_node_id=node, message_type=MESSAGE_TYPE
         )
 
-    def _open(self, reply: Message, expect: type[T]) -> T | Missing:
+    def _open(self, reply: Message, expect: type[T] | tuple[type[T], ...]) -> T | Missing:
         if reply.has_error():
             return GONE
         with suppress(ProtocolError, KeyError, TypeError):
@@ -166,7 +171,7 @@ class Fleet:
                 return Missing(answer.reason[:_MAX_REASON], answer.users_fault, refused=True)
             if isinstance(answer, expect) and fields["attempt"] == self.attempt:
                 return answer
-        return Missing("its answer was malformed")
+        return MALFORMED
 
     def _admit(self, reply: Message) -> str | None:
         """Take an answer to a greeting. A name belongs to the first lasting key that uses it."""

@@ -113,6 +113,9 @@ class ClusterJob:
         every = self.mix_parameters_every
         return self.share == "parameters" or (every > 0 and round % every == 0)
 
+    def vector_words(self, weights: int, trainable: int, parameters: bool) -> int:
+        return weights + (trainable if self.share == "gradient" and parameters else 0)
+
     def cluster_count(self, devices: int, pods: int) -> int:
         wanted = devices // (self.cluster_size or _DEFAULT_CLUSTER_SIZE)
         if self.cluster_size is None:

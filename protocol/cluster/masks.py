@@ -4,7 +4,7 @@ Each contributor adds a self-mask, and for each other contributor of its cluster
 the two adds and the other subtracts. In a sum, pair masks cancel, and a centre removes the rest.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,14 +26,16 @@ class Mask:
         return Mask(self.seed, not self.adds)
 
 
-def pair_masks(keyring: Keyring, contributors: Sequence[Card], serial: int, round: int) -> dict[str, Mask]:
+def pair_masks(
+    keyring: Keyring, contributors: Sequence[Card], serial: int, round: int, but: Container[str] = ()
+) -> list[Mask]:
     """This device's mask for each other contributor. The pair's secret is fresh for each run and attempt."""
     own, everyone = keyring.card, b"".join(card.tag for card in contributors)
-    return {
-        peer.name: Mask(derive(keyring.pair(peer), "mask", serial, round, everyone), own.name < peer.name)
+    return [
+        Mask(derive(keyring.pair(peer), "mask", serial, round, everyone), own.name < peer.name)
         for peer in contributors
-        if peer.name != own.name
-    }
+        if peer.name != own.name and peer.name not in but
+    ]
 
 
 def apply(masks: Iterable[Mask], *arrays: Words) -> None:

@@ -27,6 +27,7 @@ CENSUS, TRAIN, AVERAGE, EVALUATE = "census", "train", "average", "evaluate"
 SCORE_WORDS = 4  # weight, weighted loss, weighted accuracy, and how many losses were too large to add
 
 LISTENING, TOO_LARGE, NOT_FINITE, NO_RESULT = "listening", "too large", "not finite", "no result"
+ADVICE = "Check the data's scale, or lower the learning rate."
 
 
 @message("setup")
@@ -40,7 +41,7 @@ class Joined:
     has_rows: bool
     columns: list[str] | None
     text_labels: bool
-    round: int  # the last that it began, or 0
+    round: int  # the last that it began; 0 until it has taken a result
 
 
 @message("terms")

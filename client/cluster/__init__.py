@@ -1,0 +1,1 @@
+"""A device's half of cluster gossip."""

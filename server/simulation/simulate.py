@@ -1,0 +1,93 @@
+"""A whole run on this machine, in one call."""
+
+import itertools
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...client.app import client_app
+from ...client.device import Device
+from ...protocol.cluster.job import ClusterJob
+from ...protocol.errors import InputError, suggest
+from ..app import server_app
+from ..job_file import JobFile, Overrides, load_job
+from ..progress import Progress
+from ..run_folder import RunFolder, check_unused
+from . import digits, vertical
+from .cluster import SimulatedFleet
+from .grid import Intercept, LocalGrid
+
+_DEMOS = {"cluster": digits.demo, "vertical": vertical.demo}
+_MAX_PROCESSES = 16
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    result: dict[str, Any]  # as in result.json
+    history: list[dict[str, Any]]
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self.result["metrics"]
+
+
+def simulate(
+    job: str | Path | Mapping[str, Any] | None = None,
+    *,
+    demo: str | None = None,
+    out: str | Path | None = None,
+    set: Overrides = (),
+    quiet: bool = False,
+) -> Run:
+    """Train `job`, a TOML file or a dict of the same settings. With no job, run a demo.
+
+    `out` is the run folder; by default a new one under `runs/`. `set` overrides settings of the job.
+    """
+    if job is not None and demo is not None:
+        raise InputError("Give a job or a demo, not both.")
+    if demo is not None and demo not in _DEMOS:
+        raise InputError(f"There is no demo {demo!r}. {suggest(demo, _DEMOS)}")
+    name = Path(job).stem if isinstance(job, str | Path) else "job" if job else demo or "cluster"
+    folder = Path(out) if out is not None else _new_folder(name)
+    check_unused(folder)
+    if job is not None:
+        return _run(load_job(job, set), folder, quiet)
+    with tempfile.TemporaryDirectory() as scratch:
+        run = _run(load_job(_DEMOS[name](Path(scratch)), set), folder, quiet)
+        shutil.copytree(scratch, folder / "demo")
+    return run
+
+
+def _run(job_file: JobFile, out: Path, quiet: bool) -> Run:
+    with Progress(quiet) as progress:
+        if isinstance(job_file.job, ClusterJob):
+            fleet = SimulatedFleet(job_file)
+            job_file, devices, rehearsal = fleet.job_file, fleet.devices(), fleet.rehearsal
+            processes, intercept = min(_cores(), _MAX_PROCESSES), fleet.drop_out
+        else:
+            devices, rehearsal = vertical.devices(job_file, out, progress.say), None
+            processes, intercept = 1, None  # each step waits for the last, so pipes would only slow it
+        with (
+            local_grid(devices, processes, intercept) as grid,
+            RunFolder(out, job_file, resume=False, say=progress.say, watch=progress.watch) as folder,
+        ):
+            server_app(job_file, folder, rehearsal)(grid, grid.context())
+    return Run(out, folder.result, folder.history)
+
+
+def local_grid(devices: list[Device], processes: int = 1, intercept: Intercept | None = None) -> LocalGrid:
+    app = client_app(lambda context: devices[int(context.node_config["partition-id"])], resident=True)
+    return LocalGrid(app, len(devices), processes, intercept)
+
+
+def _new_folder(name: str) -> Path:
+    return next(path for n in itertools.count(1) if not (path := Path("runs", f"{name}-{n}")).exists())
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
