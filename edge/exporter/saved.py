@@ -1,0 +1,21 @@
+"""What can be read from a .keras file without loading it."""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from ...protocol.errors import InputError
+
+_SAVE = "Save it from Keras 3 with model.save('model.keras')."
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not a Keras model file. {_SAVE}")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            config = dict(json.loads(archive.read("config.json")))
+    except (zipfile.BadZipFile, KeyError, ValueError, TypeError) as error:
+        raise InputError(f"{path} is not a .keras file, or is damaged. {_SAVE}") from error
+    return config

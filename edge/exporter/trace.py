@@ -1,0 +1,200 @@
+"""A Keras model as TensorFlow graphs that hold no variables: the weights are inputs, or constants if frozen."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial, wraps
+from math import prod
+from typing import Any
+from unittest.mock import patch
+
+import keras
+import tensorflow as tf
+
+from ...protocol.errors import InputError
+from .graphs import Traced, record
+from .refusals import MAX_TIME_STEPS, all_layers, refusal, summary
+
+_PASSING = ("Identity", "Reshape", "Cast", "Squeeze")
+_ENDINGS = {"Softmax": "softmax", "Sigmoid": "sigmoid"} | dict.fromkeys(
+    ("BiasAdd", "AddV2", "MatMul"), "linear"
+)
+
+
+@dataclass
+class Training:
+    """The graph's inputs are the weight vector, x, y and each row's share of the loss."""
+
+    traced: Traced
+    trainable: list[Any]
+    objective: Any
+    state: list[Any]
+
+    def differentiate(self) -> None:
+        """Make the graph's outputs the gradient followed by the new moving state, and the model's outputs."""
+        with self.traced.graph.as_default():
+            gradients = tf.gradients(self.objective, self.trainable, unconnected_gradients="zero")
+            flat = [tf.reshape(tf.convert_to_tensor(part), [-1]) for part in [*gradients, *self.state]]
+            self.traced.outputs = [tf.identity(tf.concat(flat, 0)), self.traced.outputs[-1]]
+
+
+class Tracer:
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.layers = all_layers(model)
+        self.trainable = list(model.trainable_variables)
+        self._norms = [
+            layer
+            for layer in self.layers
+            if isinstance(layer, keras.layers.BatchNormalization) and layer.trainable
+        ]
+        self.moving = [value for layer in self._norms for value in (layer.moving_mean, layer.moving_variance)]
+        self.variables = self.trainable + self.moving
+        self.input_shape = list(model.inputs[0].shape[1:])
+        self.outputs = int(model.outputs[0].shape[1])
+
+    def inference(self, dtype: str) -> Traced:
+        """Inputs: any number of rows, then each variable."""
+        specs = [tf.TensorSpec([None, *self.input_shape], dtype, "x")]
+        specs += [tf.TensorSpec(variable.shape) for variable in self.variables]
+        return record(lambda x, *values: [self._call(values, x, training=False)[0]], specs)
+
+    def training(self, dtype: str, rows: int, loss: str, logits: bool) -> Training:
+        sizes = [prod(variable.shape) for variable in self.variables]
+        categorical = loss == "categorical"
+        specs = [
+            tf.TensorSpec([sum(sizes)], name="weights"),
+            tf.TensorSpec([rows, *self.input_shape], dtype, "x"),
+            tf.TensorSpec([rows], tf.int32, "y")
+            if categorical
+            else tf.TensorSpec([rows, self.outputs], name="y"),
+            tf.TensorSpec([rows], name="shares"),
+        ]
+        trainable = []
+
+        def forward(weights: Any, x: Any, y: Any, shares: Any) -> list[Any]:
+            parts = zip(tf.split(weights, sizes), self.variables, strict=True)
+            values = [tf.reshape(part, variable.shape) for part, variable in parts]
+            trainable.extend(values[: len(self.trainable)])
+            with ExitStack() as stack:
+                for layer in self._norms:
+                    stack.enter_context(patch.dict(vars(layer), _moments=partial(_moments, layer, shares)))
+                outputs, state = self._call(values, x, training=True)
+            scores = outputs if logits or loss == "mse" else _last_operator(outputs).inputs[0]
+            objective = _objective(loss, tf.reshape(scores, outputs.shape), y, shares)
+            for variable, value in zip(self.trainable, trainable, strict=True):
+                if variable.regularizer is not None:
+                    objective += variable.regularizer(value)
+            return [objective, *state, outputs]
+
+        traced = record(forward, specs)
+        return Training(traced, trainable, traced.outputs[0], traced.outputs[1:-1])
+
+    def blame(self, error: Exception) -> InputError:
+        """A refusal of the layer whose operator is named in `error`."""
+        reason = "LiteRT lacks an operator that it needs"
+        if path := re.search(r"(?:umbel\.layer\.(\d+)[^\s\"]*?)+(?=[\s\"]|$)", str(error)):
+            return refusal(self.layers[int(path[1])], reason)
+        return InputError(f"The model cannot be exported: {summary(error)}")
+
+    def _call(self, values: Any, x: Any, training: bool) -> tuple[Any, list[Any]]:
+        given = {id(variable): value for variable, value in zip(self.variables, values, strict=True)}
+        with tf.init_scope():
+            frozen = {id(v): v.numpy() for v in self.model.variables if id(v) not in given}
+        given |= {key: tf.constant(value) for key, value in frozen.items()}
+        mapping = [(variable, given[id(variable)]) for variable in self.model.variables]
+        with self._prepared(), keras.StatelessScope(mapping, collect_losses=True) as scope:
+            outputs = self.model(keras.tree.pack_sequence_as(self._structure(), [x]), training=training)
+        if scope.losses:
+            raise InputError("A layer of the model calls add_loss. Use a kernel_regularizer instead.")
+        return keras.tree.flatten(outputs)[0], [scope.get_current_value(variable) for variable in self.moving]
+
+    def _structure(self) -> Any:
+        return getattr(self.model, "_inputs_struct", None) if self.model.inputs else None
+
+    @contextmanager
+    def _prepared(self) -> Iterator[None]:
+        """Unroll recurrent layers, whose loops do not convert, and name each operator after its layer."""
+        with ExitStack() as stack:
+            for index, layer in enumerate(self.layers):
+                changes: dict[str, Any] = {"call": _labelled(layer, index)}
+                if isinstance(layer, keras.layers.RNN):
+                    changes |= {"unroll": True, "use_cudnn": False}
+                stack.enter_context(patch.dict(vars(layer), changes))
+            yield
+
+
+def ending(inference: Traced) -> str:
+    """The model's last activation, as `choose_loss` takes it."""
+    return _ENDINGS.get(_last_operator(inference.outputs[0]).type, "other")
+
+
+def vocabulary(inference: Traced) -> int | None:
+    """How many ids there are, if the model's input goes straight into an embedding."""
+    sizes = []
+    for operator in inference.graph.get_operations():
+        if operator.type == "GatherV2":
+            table, ids, _ = operator.inputs
+            while ids.op.type in (*_PASSING, "SelectV2"):  # Keras wraps negative ids round with a select.
+                ids = ids.op.inputs[2 if ids.op.type == "SelectV2" else 0]
+            if ids is inference.inputs[0]:
+                sizes.append(table.shape[0])
+    return min(sizes, default=None)
+
+
+def _last_operator(tensor: Any) -> Any:
+    while tensor.op.type in _PASSING:
+        tensor = tensor.op.inputs[0]
+    return tensor.op
+
+
+def _labelled(layer: Any, index: int) -> Callable[..., Any]:
+    call = layer.call
+
+    @wraps(call)
+    def labelled(*arguments: Any, **options: Any) -> Any:
+        if isinstance(layer, keras.layers.RNN) and (steps := arguments[0].shape[1] or 0) > MAX_TIME_STEPS:
+            reason = f"it runs over {steps:,} time steps, and the limit is {MAX_TIME_STEPS}"
+            raise refusal(layer, reason, "Shorten the sequence first, with a strided Conv1D or pooling.")
+        with tf.name_scope(f"umbel.layer.{index}"):
+            return call(*arguments, **options)
+
+    return labelled
+
+
+def _objective(loss: str, scores: Any, y: Any, shares: Any) -> Any:
+    """A function with the gradient of the mean loss, which is all that the graph returns.
+
+    For each of the losses, the derivative by the logits is the prediction less the label.
+    """
+    width = scores.shape[1]
+    if loss == "categorical":
+        error = tf.nn.softmax(scores) - tf.one_hot(y, width)
+    else:
+        error = (tf.sigmoid(scores) - y) / width if loss == "binary" else (scores - y) * (2 / width)
+    return tf.reduce_sum(scores * tf.stop_gradient(error * shares[:, None]))
+
+
+def _moments(layer: Any, shares: Any, inputs: Any, mask: Any) -> tuple[Any, Any]:
+    """Batch norm's mean and variance, in which padding rows count for nothing."""
+    rank, axes = inputs.shape.rank, sorted(layer._reduction_axes, reverse=True)
+    counted = tf.reshape(shares, [-1] + [1] * (rank - 1))
+    if mask is not None:
+        counted *= tf.reshape(tf.cast(mask, tf.float32), [*mask.shape] + [1] * (rank - mask.shape.rank))
+
+    def average(values: Any) -> Any:
+        # One axis at a time: LiteRT adds a long run of floats naively, which is too coarse here.
+        for axis in axes:
+            values = tf.reduce_mean(values, axis, keepdims=True)
+        return values
+
+    def weighted(values: Any) -> Any:
+        for axis in axes:
+            if counted.shape[axis] == 1:
+                values = tf.reduce_mean(values, axis, keepdims=True)
+        return average(values * counted) / tf.maximum(average(counted), 1e-12)
+
+    mean = weighted(inputs)
+    variance = weighted(tf.square(inputs - tf.stop_gradient(mean)))
+    return tf.reshape(mean, [-1]), tf.reshape(variance, [-1])

@@ -1,0 +1,102 @@
+"""The geometry that convolution and pooling share, on images of shape (rows, height, width, channels)."""
+
+from collections.abc import Sequence
+from itertools import product
+from math import prod
+from typing import Any
+
+import tensorflow as tf
+
+
+class Window:
+    """A window of `size` sliding over images of `shape`, with the strides and padding of `operator`.
+
+    A tap is what one position of the window sees as it slides: an image the size of the output.
+    """
+
+    def __init__(self, operator: Any, shape: Sequence[int], size: Sequence[int]) -> None:
+        self.shape, self.size = list(shape), list(size)
+        self.strides = operator.get_attr("strides")[1:3]
+        self.dilations = operator.get_attr("dilations")[1:3] if "Conv" in operator.type else [1, 1]
+        self.counts, self.padding = [], []
+        for length, taps, stride, dilation in zip(
+            self.shape[1:3], size, self.strides, self.dilations, strict=True
+        ):
+            span = (taps - 1) * dilation + 1
+            last_start = length - 1 if operator.get_attr("padding") == b"SAME" else length - span
+            missing = max(last_start // stride * stride + span - length, 0)
+            self.counts.append(last_start // stride + 1)
+            self.padding.append([missing // 2, missing - missing // 2])
+        offsets = ([tap * gap for tap in range(taps)] for taps, gap in zip(size, self.dilations, strict=True))
+        self.offsets = list(product(*offsets))
+
+    @property
+    def tiles(self) -> bool:
+        """Whether the windows lie side by side, without overlap or padding."""
+        return self.size == self.strides and self.padding == [[0, 0], [0, 0]]
+
+    def padded(self, images: Any, fill: float = 0.0) -> Any:
+        return pad(images, self.padding, fill)
+
+    def taps(self, images: Any, fill: float = 0.0) -> list[Any]:
+        images = self.padded(images, fill)
+        return [
+            _every(
+                _every(images, 1, top, self.strides[0], self.counts[0]),
+                2,
+                left,
+                self.strides[1],
+                self.counts[1],
+            )
+            for top, left in self.offsets
+        ]
+
+    def add_taps(self, taps: Sequence[Any]) -> Any:
+        """The transpose of `taps`: each value goes back to the pixel that it would be taken from."""
+        height, width = (
+            length + sum(extra) for length, extra in zip(self.shape[1:3], self.padding, strict=True)
+        )
+        total = None
+        for (top, left), tap in zip(self.offsets, taps, strict=True):
+            tap = spread(tap, self.strides)
+            tap = pad(tap, [[top, height - top - tap.shape[1]], [left, width - left - tap.shape[2]]])
+            total = tap if total is None else total + tap
+        return pad(total, [[-before, -after] for before, after in self.padding])
+
+
+def pad(images: Any, padding: Sequence[Sequence[int]], fill: float = 0.0) -> Any:
+    """Add to the height and width, before and after; a negative amount crops."""
+    for axis, (before, after) in enumerate(padding, 1):
+        start = max(-before, 0)
+        images = cut(images, axis, start, images.shape[axis] - start - max(-after, 0))
+    added = [[max(amount, 0) for amount in pair] for pair in padding]
+    return tf.pad(images, [[0, 0], *added, [0, 0]], constant_values=fill) if any(map(any, added)) else images
+
+
+def cut(values: Any, axis: int, start: int, length: int) -> Any:
+    begin, size = [0] * values.shape.rank, list(values.shape)
+    if length == size[axis]:
+        return values
+    begin[axis], size[axis] = start, length
+    return tf.slice(values, begin, size)
+
+
+def spread(images: Any, strides: Sequence[int]) -> Any:
+    """Put zeros between the pixels, so that they lie `strides` apart."""
+    for axis, stride in enumerate(strides, 1):
+        if stride > 1:
+            shape = list(images.shape)
+            spaced = tf.pad(
+                tf.reshape(images, [-1, 1, prod(shape[axis + 1 :])]), [[0, 0], [0, stride - 1], [0, 0]]
+            )
+            shape[axis] *= stride
+            images = cut(tf.reshape(spaced, shape), axis, 0, shape[axis] - stride + 1)
+    return images
+
+
+def _every(images: Any, axis: int, start: int, stride: int, count: int) -> Any:
+    images = cut(images, axis, start, (count - 1) * stride + 1)
+    if stride == 1:
+        return images
+    # XNNPACK refuses a strided slice, and takes a one-pixel depthwise convolution with the same effect.
+    return images[:, ::stride] if axis == 1 else images[:, :, ::stride]
