@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -15,6 +16,8 @@ COMMANDS = {
     "init": "Create a federation: a folder for the server and an invite for devices",
     "serve": "Run a job for real devices; the same command again resumes",
     "join": "Take part in a job from this device",
+    "invite": "Make another invite to a federation",
+    "revoke": "Bar a device from a federation",
 }
 
 
@@ -63,7 +66,21 @@ def _run(argv: list[str]) -> int:
     return args.run(args) or 0
 
 
+def say(text: str) -> None:
+    """Print a line of a long-running command at once, also into a log."""
+    print(_harmless(text), flush=True)
+
+
+def interrupt_on_termination() -> None:
+    """Have `systemctl stop` end the command as tidily as Ctrl-C does."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
 def _fail(message: str, status: int) -> int:
-    # A message can quote a peer or a file, which must not be able to steer the terminal.
-    print("umbel:", "".join(c if c.isprintable() or c == "\n" else " " for c in message), file=sys.stderr)
+    print("umbel:", _harmless(message), file=sys.stderr)
     return status
+
+
+def _harmless(text: str) -> str:
+    """A message can quote a peer or a file, which must not be able to steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
