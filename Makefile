@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+
+.PHONY: demo test lint bench
+
+demo: .venv/plain
+	$(BIN)/umbel simulate
+
+test: .venv/full
+	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+lint: .venv/full
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/pyright
+
+bench: .venv/full
+	$(BIN)/python -m benchmarks $(ONLY)
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+.venv/plain: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/full: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable '.[keras,ray,dev]'
+	touch $@ .venv/plain
