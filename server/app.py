@@ -7,10 +7,10 @@ import numpy as np
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
+from .. import strategies
 from ..protocol.cluster.job import ClusterJob
 from ..protocol.cluster.trained import Description
 from ..protocol.model_file import ModelFile
-from ..strategies import ClusterGossip, ThirdPartyActivation
 from .job_file import JobFile
 from .models import model_of_run, write_keras
 from .run_folder import RunFolder
@@ -30,7 +30,7 @@ def server_app(job_file: JobFile, folder: RunFolder, rehearsal: Rehearsal | None
     if isinstance(job, ClusterJob):
         loaded = rehearsal.model if rehearsal else None
         model = model_of_run(job_file.path(job.model), job.batch_size, folder, loaded)
-        gossip = ClusterGossip(job, model, folder, fixed_fleet=rehearsal is not None)
+        gossip = strategies.ClusterGossip(job, model, folder, fixed_fleet=rehearsal is not None)
 
         @app.main()
         def run_cluster(grid: Grid, _: Context) -> None:
@@ -45,11 +45,12 @@ def server_app(job_file: JobFile, folder: RunFolder, rehearsal: Rehearsal | None
             folder.finish(outcome)
             gossip.release()
     else:
-        activation = ThirdPartyActivation(job, folder)
+        activation = strategies.ThirdPartyActivation(job, folder)
 
         @app.main()
         def run_vertical(grid: Grid, _: Context) -> None:
-            activation.start(grid)
+            activation.start(grid, release=False)
             folder.finish(activation.outcome)
+            activation.release()
 
     return app

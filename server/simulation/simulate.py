@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,10 @@ from ..app import server_app
 from ..job_file import JobFile, Overrides, load_job
 from ..progress import Progress
 from ..run_folder import RunFolder, check_unused
-from . import digits, vertical
 from .cluster import SimulatedFleet
 from .grid import Intercept, LocalGrid
 
-_DEMOS = {"cluster": digits.demo, "vertical": vertical.demo}
+_DEMOS = {"cluster": ".digits", "vertical": ".vertical"}  # modules, loaded when they are needed
 _MAX_PROCESSES = 16
 
 
@@ -58,7 +58,8 @@ def simulate(
     if job is not None:
         return _run(load_job(job, set), folder, quiet)
     with tempfile.TemporaryDirectory() as scratch:
-        run = _run(load_job(_DEMOS[name](Path(scratch)), set), folder, quiet)
+        path = import_module(_DEMOS[name], __package__).demo(Path(scratch))
+        run = _run(load_job(path, set), folder, quiet)
         shutil.copytree(scratch, folder / "demo")
     return run
 
@@ -70,6 +71,8 @@ def _run(job_file: JobFile, out: Path, quiet: bool) -> Run:
             job_file, devices, rehearsal = fleet.job_file, fleet.devices(), fleet.rehearsal
             processes, intercept = min(_cores(), _MAX_PROCESSES), fleet.drop_out
         else:
+            from . import vertical
+
             devices, rehearsal = vertical.devices(job_file, out, progress.say), None
             processes, intercept = 1, None  # each step waits for the last, so pipes would only slow it
         with (
