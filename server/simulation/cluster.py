@@ -22,6 +22,7 @@ from ...protocol.errors import InputError
 from ...protocol.job import parse_job
 from ...protocol.model_file import ModelFile
 from ...protocol.settings import build, setting
+from ...strategies.cluster import limits
 from ...strategies.cluster.account import metrics
 from ...strategies.cluster.terms import name_classes
 from ..app import Rehearsal
@@ -62,6 +63,7 @@ class SimulatedFleet:
         job.check_min_group(job.min_group or DEFAULT_MIN_GROUP)
         self.job, self.job_file = job, dataclasses.replace(job_file, job=job)
         self.model = model = load_model(job_file.path(job.model), job.batch_size)
+        limits.check(job, model, wide=False)
         sets = [read_examples(path, job, model) for path in files or [data]]
         test = read_examples(job_file.path(self.settings.test), job, model) if self.settings.test else None
         _check(job, model, sets, test)
