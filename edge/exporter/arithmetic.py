@@ -12,7 +12,8 @@ def above_zero(values: Any) -> Any:
 
 def product(left: Any, right: Any, transpose_left: bool = False, transpose_right: bool = False) -> Any:
     """A matrix product that stays BATCH_MATMUL: XNNPACK refuses FULLY_CONNECTED with changing weights."""
-    return tf.squeeze(tf.matmul(left[None], right[None], transpose_left, transpose_right), 0)
+    left, right = tf.expand_dims(left, 0), tf.expand_dims(right, 0)
+    return tf.squeeze(tf.matmul(left, right, transpose_left, transpose_right), 0)
 
 
 def matrix(values: Any) -> Any:

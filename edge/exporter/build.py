@@ -39,7 +39,7 @@ def _build(tracer: trace.Tracer, batch_size: int, chosen_loss: str | None, compi
     training = tracer.training(dtype, batch_size, loss, logits)
     noise = feed_noise(training.traced)
     training.differentiate()
-    references = training.traced.snapshot(), inference.snapshot()
+    unlowered = training.traced.snapshot()
 
     if training.traced.rewrite(lowering.REORDER):
         training.differentiate()
@@ -61,5 +61,5 @@ def _build(tracer: trace.Tracer, batch_size: int, chosen_loss: str | None, compi
         inference=flatbuffer.inference_pieces(flatbuffer.convert(inference), graph),
     )
     exported = ModelFile(assemble(graph, contents, source.archive(tracer.model, tracer.variables)))
-    check(exported, [variable.path for variable in tracer.variables], *references)
+    check(exported, [variable.path for variable in tracer.variables], unlowered, tracer.predict)
     return exported

@@ -8,7 +8,8 @@ from ...protocol.errors import InputError
 from ...protocol.model_file import ModelFile
 from ..predictor import Predictor, load
 
-Reference = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+Train = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+Predict = Callable[[np.ndarray, list[np.ndarray]], np.ndarray]
 
 # Rounding can flip a ReLU whose input is near 0, which moves a gradient far more than rounding does. A wrong
 # operator is wrong on every batch and by much more, so the check has some slack and a few tries.
@@ -16,7 +17,7 @@ _TRIES = 3
 _OWN_TOLERANCE, _OVERALL_TOLERANCE = 1e-2, 1e-4
 
 
-def check(model: ModelFile, names: list[str], training: Reference, inference: Reference) -> None:
+def check(model: ModelFile, names: list[str], training: Train, predict: Predict) -> None:
     """`names` are those of the model's variables."""
     graph, rng = load(model.content, model.name), np.random.default_rng(0)
     wrong = None
@@ -25,7 +26,7 @@ def check(model: ModelFile, names: list[str], training: Reference, inference: Re
         weights, x = inputs[:2]
         (vector, outputs), (true_vector, true_outputs) = graph.run(inputs), training(inputs)
         predicted = Predictor(model.inference(weights)).predict(x[:3])
-        (true_predicted,) = inference([x[:3], *model.arrays(weights)])
+        true_predicted = predict(x[:3], model.arrays(weights))
         if not (np.isfinite(true_vector).all() and np.isfinite(true_predicted).all()):
             raise InputError(
                 "The model gives values that are not finite in TensorFlow, on inputs from 0 to 1."
@@ -60,6 +61,7 @@ def _sample(model: ModelFile, rng: np.random.Generator) -> list[np.ndarray]:
         x = rng.integers(model.input_limit or 2, size=(rows, *model.input_shape), dtype=np.int32)
     else:
         x = rng.random((rows, *model.input_shape), np.float32)
+    x[0].flat[x[0].size // 2 :] = 0  # Padding, which a model may mask.
     if model.loss == "categorical":
         y = rng.integers(model.outputs, size=rows, dtype=np.int32)
     else:

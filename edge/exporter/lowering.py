@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from . import convolution, pooling
+from . import convolution, pooling, reorder
 from .arithmetic import above_zero, product
 from .graphs import Rule, is_constant
 
@@ -60,7 +60,7 @@ def _slice_gradient(operator: Any, _: Any, begin: Any, end: Any, strides: Any, u
 
 
 # Applied before differentiating.
-REORDER: dict[str, Rule] = {}
+REORDER: dict[str, Rule] = {"MaxPool": reorder.pool_first}
 
 INFERENCE: dict[str, Rule] = {
     "Erf": lambda operator, x: 1 - _erfc(operator, x),

@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from .arithmetic import above_zero
-from .windows import Window, cut, pad
+from .windows import Window, box, pad
 
 
 def max_gradient(operator: Any, images: Any, maxima: Any, upstream: Any) -> Any:
@@ -15,8 +15,8 @@ def max_gradient(operator: Any, images: Any, maxima: Any, upstream: Any) -> Any:
     (tall, wide), (down, across), (rows, height, width, channels) = window.size, window.counts, window.shape
     unseen = height - down * tall, width - across * wide
     tiles = tf.reshape(pad(images, [[0, -extra] for extra in unseen]), [-1, tall, across, wide * channels])
-    taps = [cut(cut(tiles, 1, i, 1), 3, j * channels, channels) for i, j in window.offsets]
-    shape = taps[0].shape
+    shape = [rows * down, 1, across, channels]
+    taps = [box(tiles, [0, i, 0, j * channels], shape) for i, j in window.offsets]
     parts = _to_first_maximum(taps, tf.reshape(maxima, shape), tf.reshape(upstream, shape))
     tiles = tf.concat([tf.concat(parts[i * wide : (i + 1) * wide], 3) for i in range(tall)], 1)
     return pad(

@@ -1,4 +1,4 @@
-"""A Keras model as TensorFlow graphs that hold no variables: the weights are inputs, or constants if frozen."""
+"""A Keras model as TensorFlow graphs without variables: the weights are inputs, or constants if frozen."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,6 +10,7 @@ from typing import Any
 from unittest.mock import patch
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from ...protocol.errors import InputError
@@ -91,6 +92,11 @@ class Tracer:
         traced = record(forward, specs)
         return Training(traced, trainable, traced.outputs[0], traced.outputs[1:-1])
 
+    def predict(self, x: np.ndarray, values: list[np.ndarray]) -> np.ndarray:
+        """What Keras itself makes of `x` with these values in the variables, with nothing traced or unrolled."""
+        with keras.StatelessScope(list(zip(self.variables, values, strict=True))):
+            return self._outputs(tf.constant(x), training=False).numpy()
+
     def blame(self, error: Exception) -> InputError:
         """A refusal of the layer whose operator is named in `error`."""
         reason = "LiteRT lacks an operator that it needs"
@@ -105,13 +111,15 @@ class Tracer:
         given |= {key: tf.constant(value) for key, value in frozen.items()}
         mapping = [(variable, given[id(variable)]) for variable in self.model.variables]
         with self._prepared(), keras.StatelessScope(mapping, collect_losses=True) as scope:
-            outputs = self.model(keras.tree.pack_sequence_as(self._structure(), [x]), training=training)
+            outputs = self._outputs(x, training)
         if scope.losses:
             raise InputError("A layer of the model calls add_loss. Use a kernel_regularizer instead.")
-        return keras.tree.flatten(outputs)[0], [scope.get_current_value(variable) for variable in self.moving]
+        return outputs, [scope.get_current_value(variable) for variable in self.moving]
 
-    def _structure(self) -> Any:
-        return getattr(self.model, "_inputs_struct", None) if self.model.inputs else None
+    def _outputs(self, x: Any, training: bool) -> Any:
+        # A model's one input and output may each be wrapped in a list or a dictionary.
+        inputs = keras.tree.pack_sequence_as(getattr(self.model, "_inputs_struct", None), [x])
+        return keras.tree.flatten(self.model(inputs, training=training))[0]
 
     @contextmanager
     def _prepared(self) -> Iterator[None]:
@@ -120,7 +128,7 @@ class Tracer:
             for index, layer in enumerate(self.layers):
                 changes: dict[str, Any] = {"call": _labelled(layer, index)}
                 if isinstance(layer, keras.layers.RNN):
-                    changes |= {"unroll": True, "use_cudnn": False}
+                    changes |= _unrolled(layer)
                 stack.enter_context(patch.dict(vars(layer), changes))
             yield
 
@@ -163,6 +171,21 @@ def _labelled(layer: Any, index: int) -> Callable[..., Any]:
     return labelled
 
 
+def _unrolled(layer: Any) -> dict[str, Any]:
+    changes = {"unroll": True, "use_cudnn": False}
+    if not layer.go_backwards:
+        return changes
+    loop = layer.inner_loop
+
+    # Unrolled and going backwards, Keras blanks the wrong steps of a masked sequence.
+    def backwards(sequences: Any, initial_state: Any, mask: Any, training: bool = False) -> Any:
+        mask = keras.tree.flatten(mask)[0]
+        mask = None if mask is None else tf.reverse(tf.cast(mask, tf.int32), [1]) > 0
+        return loop(tf.reverse(sequences, [1]), initial_state, mask, training)
+
+    return changes | {"go_backwards": False, "inner_loop": backwards}
+
+
 def _objective(loss: str, scores: Any, y: Any, shares: Any) -> Any:
     """A function with the gradient of the mean loss, which is all that the graph returns.
 
@@ -173,7 +196,7 @@ def _objective(loss: str, scores: Any, y: Any, shares: Any) -> Any:
         error = tf.nn.softmax(scores) - tf.one_hot(y, width)
     else:
         error = (tf.sigmoid(scores) - y) / width if loss == "binary" else (scores - y) * (2 / width)
-    return tf.reduce_sum(scores * tf.stop_gradient(error * shares[:, None]))
+    return tf.reduce_sum(scores * tf.stop_gradient(error * tf.reshape(shares, [-1, 1])))
 
 
 def _moments(layer: Any, shares: Any, inputs: Any, mask: Any) -> tuple[Any, Any]:

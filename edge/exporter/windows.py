@@ -40,16 +40,19 @@ class Window:
 
     def taps(self, images: Any, fill: float = 0.0) -> list[Any]:
         images = self.padded(images, fill)
-        return [
-            _every(
-                _every(images, 1, top, self.strides[0], self.counts[0]),
-                2,
-                left,
-                self.strides[1],
-                self.counts[1],
+        spans = [(count - 1) * stride + 1 for count, stride in zip(self.counts, self.strides, strict=True)]
+        size = [images.shape[0], *spans, images.shape[3]]
+        taps = [box(images, [0, top, left, 0], size) for top, left in self.offsets]
+        if self.strides == [1, 1]:
+            return taps
+        # XNNPACK refuses a strided slice, and takes a one-pixel depthwise convolution with the same effect.
+        ones = tf.ones([1, 1, images.shape[3], 1])
+        if self.strides[0] == self.strides[1] or min(spans) == 1:
+            stride = max(
+                stride for stride, span in zip(self.strides, spans, strict=True) if span == max(spans)
             )
-            for top, left in self.offsets
-        ]
+            return [tf.nn.depthwise_conv2d(tap, ones, [1, stride, stride, 1], "VALID") for tap in taps]
+        return [tap[:, :: self.strides[0], :: self.strides[1]] for tap in taps]
 
     def add_taps(self, taps: Sequence[Any]) -> Any:
         """The transpose of `taps`: each value goes back to the pixel that it would be taken from."""
@@ -66,19 +69,15 @@ class Window:
 
 def pad(images: Any, padding: Sequence[Sequence[int]], fill: float = 0.0) -> Any:
     """Add to the height and width, before and after; a negative amount crops."""
-    for axis, (before, after) in enumerate(padding, 1):
-        start = max(-before, 0)
-        images = cut(images, axis, start, images.shape[axis] - start - max(-after, 0))
+    (top, bottom), (left, right) = ([max(-amount, 0) for amount in pair] for pair in padding)
+    rows, height, width, channels = images.shape
+    images = box(images, [0, top, left, 0], [rows, height - top - bottom, width - left - right, channels])
     added = [[max(amount, 0) for amount in pair] for pair in padding]
     return tf.pad(images, [[0, 0], *added, [0, 0]], constant_values=fill) if any(map(any, added)) else images
 
 
-def cut(values: Any, axis: int, start: int, length: int) -> Any:
-    begin, size = [0] * values.shape.rank, list(values.shape)
-    if length == size[axis]:
-        return values
-    begin[axis], size[axis] = start, length
-    return tf.slice(values, begin, size)
+def box(values: Any, begin: list[int], size: list[int]) -> Any:
+    return values if values.shape == size else tf.slice(values, begin, size)
 
 
 def spread(images: Any, strides: Sequence[int]) -> Any:
@@ -90,13 +89,5 @@ def spread(images: Any, strides: Sequence[int]) -> Any:
                 tf.reshape(images, [-1, 1, prod(shape[axis + 1 :])]), [[0, 0], [0, stride - 1], [0, 0]]
             )
             shape[axis] *= stride
-            images = cut(tf.reshape(spaced, shape), axis, 0, shape[axis] - stride + 1)
-    return images
-
-
-def _every(images: Any, axis: int, start: int, stride: int, count: int) -> Any:
-    images = cut(images, axis, start, (count - 1) * stride + 1)
-    if stride == 1:
-        return images
-    # XNNPACK refuses a strided slice, and takes a one-pixel depthwise convolution with the same effect.
-    return images[:, ::stride] if axis == 1 else images[:, :, ::stride]
+            images = tf.reshape(spaced, shape)
+    return pad(images, [[0, 1 - stride] for stride in strides])
