@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..protocol.errors import InputError
 from ..protocol.invite import Address
-from .main import interrupt_on_termination, say
+from .main import interrupt_on_termination
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,5 +35,4 @@ def run(args: argparse.Namespace) -> None:
         args.out,
         listen=Address.parse(args.listen) if args.listen else None,
         certificate=(args.certificate, args.key) if args.key else None,
-        say=say,
     )
