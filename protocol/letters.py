@@ -35,17 +35,8 @@ class Letter:
 def pack(letter: Letter) -> list[bytes]:
     """The parts of the packet that carries `letter`."""
     parts: list[bytes] = [b""]
-
-    def lift(value: Any) -> Any:
-        if isinstance(value, bytes) and len(value) >= _PART_BYTES:
-            parts.append(value)
-            return msgpack.ExtType(0, (len(parts) - 1).to_bytes(4, "little"))
-        if isinstance(value, list) and value and isinstance(value[-1], bytes):
-            return [lift(item) for item in value]
-        return value
-
     records = {
-        name: (sort, {key: lift(value) for key, value in fields.items()})
+        name: (sort, {key: _lift(value, parts) for key, value in fields.items()})
         for name, (sort, fields) in letter.records.items()
     }
     head = records, letter.error, letter.message_type, letter.group_id, float(letter.ttl)
@@ -99,6 +90,16 @@ def _record(flower: ModuleType, sort: int, fields: dict[str, Any]) -> Any:
     for key, (dtype, shape, stype, data) in fields.items():
         record[key] = flower.Array(dtype, tuple(shape), stype, data)
     return record
+
+
+def _lift(value: Any, parts: list[bytes]) -> Any:
+    """Move a long byte string into `parts`, and leave its number in its place."""
+    if isinstance(value, bytes) and len(value) >= _PART_BYTES:
+        parts.append(value)
+        return msgpack.ExtType(0, (len(parts) - 1).to_bytes(4, "little"))
+    if isinstance(value, list) and value and isinstance(value[-1], bytes):
+        return [_lift(item, parts) for item in value]
+    return value
 
 
 def _load(parts: list[bytes]) -> Any:
