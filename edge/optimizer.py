@@ -21,15 +21,16 @@ class Optimizer:
         self.momentum = float(momentum)
         self._state: list[np.ndarray] = []
 
-    def step(self, weights: np.ndarray, gradient: np.ndarray) -> None:
-        """Update the first `len(gradient)` of `weights` in place."""
+    def step(self, weights: np.ndarray, gradient: np.ndarray, overwrite: bool = False) -> None:
+        """Update the first `len(gradient)` of `weights` in place. `overwrite` lets `gradient` be scratch."""
+        scratch = gradient if overwrite else np.empty_like(gradient)
         if self.name == "sgd":
             direction = gradient
         elif self.name == "momentum":
             direction = self._velocity(gradient)
         else:
-            direction = self._adam(gradient)
-        weights[: len(gradient)] -= self.learning_rate * direction
+            direction = self._adam(gradient, scratch)
+        weights[: len(gradient)] -= np.multiply(direction, self.learning_rate, out=scratch)
 
     def state(self) -> list[np.ndarray]:
         """A copy of what the optimizer remembers; empty for SGD and before the first step."""
@@ -45,13 +46,19 @@ class Optimizer:
         velocity += gradient
         return velocity
 
-    def _adam(self, gradient: np.ndarray) -> np.ndarray:
+    def _adam(self, gradient: np.ndarray, scratch: np.ndarray) -> np.ndarray:
         self._state = self._state or [np.zeros_like(gradient), np.zeros_like(gradient), np.zeros(1, np.int64)]
         mean, square, steps = self._state
         steps += 1
+        part = np.multiply(gradient, 1 - _BETA_1, out=scratch)
         mean *= _BETA_1
-        mean += (1 - _BETA_1) * gradient
+        mean += part
+        np.square(part, out=part)
+        part *= (1 - _BETA_2) / (1 - _BETA_1) ** 2
         square *= _BETA_2
-        square += (1 - _BETA_2) * np.square(gradient)
-        correction = (1 - _BETA_2 ** int(steps[0])) ** 0.5 / (1 - _BETA_1 ** int(steps[0]))
-        return correction * mean / (np.sqrt(square) + _EPSILON)
+        square += part
+        np.sqrt(square, out=part)
+        part += _EPSILON
+        np.divide(mean, part, out=part)
+        part *= (1 - _BETA_2 ** int(steps[0])) ** 0.5 / (1 - _BETA_1 ** int(steps[0]))
+        return part

@@ -17,27 +17,28 @@ class Predictor:
     def __init__(self, content: bytes, name: str = "the model") -> None:
         self._content, self._name = content, name
         self._graph = load(content, name)
-        if len(self._graph.inputs) != 1:
-            raise InputError(f"{name} is not a model for inference: it has {len(self._graph.inputs)} inputs.")
-        shape, self.input_dtype = self._graph.inputs[0]
-        self.input_shape = shape[1:]
+        if (count := self._graph.input_count) != 1:
+            raise InputError(f"{name} is not a model for inference: it has {count} inputs.")
+        self.input_shape, self.input_dtype = self._graph.input(0).shape[1:], self._graph.input(0).dtype
         self._asked = 1
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         """The model's raw outputs, a row for each row of `x`."""
         x = checked_rows(x, self.input_shape, self._name)
         graph = self._graph_for(len(x))
-        shape = graph.inputs[0][0]
-        batch = np.zeros(shape, self.input_dtype)
-        outputs = []
-        for start in range(0, len(x) or 1, len(batch)):
-            rows = x[start : start + len(batch)]
-            batch[: len(rows)] = rows
-            try:
-                outputs.append(graph.run([batch])[0][: len(rows)])
-            except RuntimeError as error:
-                raise InputError(f"{self._name} cannot run on these rows: {error}") from error
-        return np.concatenate(outputs)
+        with graph.lock:
+            size = len(graph.input(0))
+            starts = range(0, len(x) or 1, size)
+            return np.concatenate([self._run(graph, x[start : start + size]) for start in starts])
+
+    def _run(self, graph: Graph, rows: np.ndarray) -> np.ndarray:
+        graph.input(0)[: len(rows)] = rows
+        graph.input(0)[len(rows) :] = 0
+        try:
+            graph.invoke()
+        except RuntimeError as error:
+            raise InputError(f"{self._name} cannot run on these rows: {error}") from error
+        return graph.output(0)[: len(rows)].copy()
 
     def _graph_for(self, rows: int) -> Graph:
         rows = min(rows, _BATCH_ROWS, _BATCH_VALUES // prod(self.input_shape))

@@ -1,6 +1,5 @@
 """The only module that touches LiteRT. The phone page replaces it with one on LiteRT.js."""
 
-from collections.abc import Sequence
 from threading import Lock
 
 import numpy as np
@@ -17,26 +16,28 @@ except ImportError:  # 32-bit ARM has only the older package.
 class Graph:
     """A .tflite, ready to run on one thread. A file that cannot run raises ValueError or RuntimeError.
 
-    `rows` asks for that batch size where the file leaves it open; `inputs` has the shapes and types granted.
+    `rows` asks for that batch size where the file leaves it open. Whoever shares a graph holds its `lock`.
     """
 
     def __init__(self, content: bytes, rows: int = 1) -> None:
-        self._lock = Lock()
+        self.lock = Lock()
         self._interpreter = interpreter = Interpreter(model_content=content, num_threads=1)
         for tensor in interpreter.get_input_details():
             if rows > 1 and -1 in tensor["shape_signature"][:1]:
                 interpreter.resize_tensor_input(tensor["index"], [rows, *tensor["shape"][1:]])
         with quiet():
             interpreter.allocate_tensors()
-        inputs = interpreter.get_input_details()
-        self.inputs = [(tuple(tensor["shape"].tolist()), np.dtype(tensor["dtype"])) for tensor in inputs]
-        self._inputs = [tensor["index"] for tensor in inputs]
-        self._outputs = [tensor["index"] for tensor in interpreter.get_output_details()]
+        self._inputs = [interpreter.tensor(tensor["index"]) for tensor in interpreter.get_input_details()]
+        self._outputs = [interpreter.tensor(tensor["index"]) for tensor in interpreter.get_output_details()]
+        self.input_count = len(self._inputs)
 
-    def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Inputs and outputs are in the file's order. The outputs are the caller's to keep and change."""
-        with self._lock:
-            for index, value in zip(self._inputs, inputs, strict=True):
-                self._interpreter.set_tensor(index, value)
-            self._interpreter.invoke()
-            return [self._interpreter.get_tensor(index) for index in self._outputs]
+    def input(self, position: int) -> np.ndarray:
+        """A view of the graph's memory, which keeps what is written to it. Drop it before `invoke`."""
+        return self._inputs[position]()
+
+    def output(self, position: int) -> np.ndarray:
+        """A writable view likewise, of a result of the last `invoke`."""
+        return self._outputs[position]()
+
+    def invoke(self) -> None:
+        self._interpreter.invoke()

@@ -6,6 +6,7 @@ and a smaller one is padded with rows whose share is 0.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -18,12 +19,15 @@ from .optimizer import Optimizer
 from .predictor import Predictor, checked_rows, load
 from .score import Score, predictions, score
 
+_WEIGHTS, _X, _Y, _SHARES, _NOISE = range(5)
+_VECTOR, _OUTPUTS = range(2)
+
 
 class Trainer:
     """Trains a file from `umbel export`. It keeps nothing between calls, so many devices can share one.
 
-    `weights` is a flat float32 vector, starting from `model.initial`, and is never changed in place. `y` holds
-    a class index a row for the categorical loss, and `model.outputs` numbers a row for the others.
+    `weights` is a flat float32 vector, starting from `model.initial`, and is never changed in place. `y`
+    holds a class index a row for the categorical loss, and `model.outputs` numbers a row for the others.
     """
 
     def __init__(self, model: ModelFile | str | PathLike[str] | bytes) -> None:
@@ -33,7 +37,6 @@ class Trainer:
             model = ModelFile(Path(model).read_bytes(), str(model))
         self.model = model
         self._graph = load(model.content, model.name)
-        self._even_shares = np.full(model.batch_size, 1 / model.batch_size, np.float32)
 
     def fit(
         self,
@@ -49,16 +52,12 @@ class Trainer:
         if steps < 1:
             raise InputError(f"steps must be at least 1, not {steps}.")
         x, y = self._examples(x, y)
-        weights, trainable = self.model.checked(weights).copy(), self.model.trainable
-        seen, outputs = [], []
-        with np.errstate(all="ignore"):  # Divergence shows in the score.
-            for rows in islice(_batches(len(x), batch_size, steps, rng), steps):
-                vector, output = self._batch(weights, x, y, rows, rng)
-                optimizer.step(weights, vector[:trainable])
-                weights[trainable:] = vector[trainable:]
-                seen.append(rows)
-                outputs.append(output)
-        return weights, score(self.model, np.concatenate(outputs), y[np.concatenate(seen)])
+        batches = list(islice(_batches(len(x), batch_size, steps, rng), steps))
+        # The weights stay in the graph between steps: for a dense model, copies cost as much as arithmetic.
+        with self._holding(weights):
+            outputs = [self._step(x, y, rows, optimizer, rng) for rows in batches]
+            weights = self._graph.input(_WEIGHTS).copy()
+        return weights, score(self.model, np.concatenate(outputs), y[np.concatenate(batches)])
 
     def gradient(
         self, weights: np.ndarray, x: np.ndarray, y: np.ndarray, batch_size: int, rng: np.random.Generator
@@ -66,8 +65,9 @@ class Trainer:
         """One drawn batch's gradient for the trainable weights, followed by the new moving state."""
         x, y = self._examples(x, y)
         rows = next(_batches(len(x), batch_size, 1, rng))
-        with np.errstate(all="ignore"):
-            vector, outputs = self._batch(self.model.checked(weights), x, y, rows, rng)
+        with self._holding(weights):
+            outputs = self._batch(x, y, rows, rng)
+            vector = self._graph.output(_VECTOR).copy()
         return vector, score(self.model, outputs, y[rows])
 
     def evaluate(self, weights: np.ndarray, x: np.ndarray, y: np.ndarray) -> Score:
@@ -81,34 +81,47 @@ class Trainer:
     def _outputs(self, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
         return Predictor(self.model.inference(weights), self.model.name).predict(x)
 
-    def _batch(
-        self, weights: np.ndarray, x: np.ndarray, y: np.ndarray, rows: np.ndarray, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    @contextmanager
+    def _holding(self, weights: np.ndarray) -> Iterator[None]:
+        with self._graph.lock, np.errstate(all="ignore"):  # Divergence shows in the score.
+            self._graph.input(_WEIGHTS)[:] = self.model.checked(weights)
+            yield
+
+    def _step(
+        self, x: np.ndarray, y: np.ndarray, rows: np.ndarray, optimizer: Optimizer, rng: np.random.Generator
+    ) -> np.ndarray:
+        outputs = self._batch(x, y, rows, rng)
+        weights, vector = self._graph.input(_WEIGHTS), self._graph.output(_VECTOR)
+        trainable = self.model.trainable
+        optimizer.step(weights, vector[:trainable], overwrite=True)
+        weights[trainable:] = vector[trainable:]
+        return outputs
+
+    def _batch(self, x: np.ndarray, y: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The model's outputs for these rows. Their gradient and new state are left in the graph."""
         parts = -(-len(rows) // self.model.batch_size)
         if parts == 1:
-            return self._run(weights, x, y, rows, rng)
-        total, outputs = np.zeros_like(weights), []
+            return self._run(x, y, rows, rng)
+        total, outputs = np.zeros_like(self.model.initial), []
         # Even parts, because batch norm takes its statistics from each part alone.
         for part in np.array_split(rows, parts):
-            vector, output = self._run(weights, x, y, part, rng)
-            vector *= len(part) / len(rows)
-            total += vector
-            outputs.append(output)
-        return total, np.concatenate(outputs)
+            outputs.append(self._run(x, y, part, rng))
+            total += self._graph.output(_VECTOR) * (len(part) / len(rows))
+        self._graph.output(_VECTOR)[:] = total
+        return np.concatenate(outputs)
 
-    def _run(
-        self, weights: np.ndarray, x: np.ndarray, y: np.ndarray, rows: np.ndarray, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        model, count, shares = self.model, len(rows), self._even_shares
+    def _run(self, x: np.ndarray, y: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        model, graph, count = self.model, self._graph, len(rows)
+        graph.input(_SHARES).fill(1 / count)
         if count < model.batch_size:
-            shares = np.zeros_like(shares)
-            shares[:count] = 1 / count
+            graph.input(_SHARES)[count:] = 0
             rows = rows.take(np.arange(model.batch_size), mode="wrap")
-        inputs = [weights, x[rows].astype(model.input_dtype, copy=False), y[rows], shares]
+        graph.input(_X)[:] = x[rows]
+        graph.input(_Y)[:] = y[rows]
         if model.noise:
-            inputs.append(rng.random(model.noise, np.float32))
-        vector, outputs = self._graph.run(inputs)
-        return vector, outputs[:count]
+            graph.input(_NOISE)[:] = rng.random(model.noise, np.float32)
+        graph.invoke()
+        return graph.output(_OUTPUTS)[:count].copy()
 
     def _rows(self, x: np.ndarray) -> np.ndarray:
         model = self.model

@@ -7,6 +7,7 @@ import numpy as np
 from ...protocol.errors import InputError
 from ...protocol.model_file import ModelFile
 from ..predictor import Predictor, load
+from ..runtime import Graph
 
 Train = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 Predict = Callable[[np.ndarray, list[np.ndarray]], np.ndarray]
@@ -24,7 +25,7 @@ def check(model: ModelFile, names: list[str], training: Train, predict: Predict)
     for _ in range(_TRIES):
         inputs = _sample(model, rng)
         weights, x = inputs[:2]
-        (vector, outputs), (true_vector, true_outputs) = graph.run(inputs), training(inputs)
+        (vector, outputs), (true_vector, true_outputs) = _run(graph, inputs), training(inputs)
         predicted = Predictor(model.inference(weights)).predict(x[:3])
         true_predicted = predict(x[:3], model.arrays(weights))
         if not (np.isfinite(true_vector).all() and np.isfinite(true_predicted).all()):
@@ -47,6 +48,13 @@ def check(model: ModelFile, names: list[str], training: Train, predict: Predict)
     )
 
 
+def _run(graph: Graph, inputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    for position, values in enumerate(inputs):
+        graph.input(position)[:] = values
+    graph.invoke()
+    return graph.output(0).copy(), graph.output(1).copy()
+
+
 def _close(ours: np.ndarray, theirs: np.ndarray, slack: float) -> bool:
     allowed = _OWN_TOLERANCE * np.linalg.norm(theirs) + slack
     return ours.shape == theirs.shape and bool(np.linalg.norm(ours - theirs) <= allowed)
@@ -63,7 +71,7 @@ def _sample(model: ModelFile, rng: np.random.Generator) -> list[np.ndarray]:
         x = rng.random((rows, *model.input_shape), np.float32)
     x[0].flat[x[0].size // 2 :] = 0  # Padding, which a model may mask.
     if model.loss == "categorical":
-        y = rng.integers(model.outputs, size=rows, dtype=np.int32)
+        y = rng.integers(model.outputs, size=rows).astype(np.float32)
     else:
         y = rng.random((rows, model.outputs), np.float32)
     noise = [rng.random(model.noise, np.float32)] if model.noise else []

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from .arithmetic import matrix, product
+from .arithmetic import matrix, pieces, product
 from .graphs import is_constant
 from .windows import Window
 
 _FEW_CHANNELS = 8
+_PART_ROWS = 384
 
 
 def patches(window: Window, images: Any) -> Any:
@@ -34,14 +35,20 @@ def convolve(operator: Any, images: Any, filters: Any) -> Any:
 def filter_gradient(operator: Any, images: Any, _: Any, upstream: Any) -> Any:
     shape = operator.outputs[0].shape
     window = Window(operator, images.shape, shape[:2])
-    return tf.reshape(product(patches(window, images), matrix(upstream), transpose_left=True), shape)
+    seen, rows = patches(window, images), images.shape[0]
+    # In parts that stay in the cache while they are transposed.
+    parts = max(
+        n for n in range(1, rows + 1) if rows % n == 0 and (n == 1 or seen.shape[0] >= n * _PART_ROWS)
+    )
+    seen, upstream = (tf.reshape(values, [parts, -1, values.shape[-1]]) for values in (seen, upstream))
+    return tf.reshape(tf.reduce_sum(tf.matmul(seen, upstream, transpose_a=True), 0), shape)
 
 
 def image_gradient(operator: Any, _: Any, filters: Any, upstream: Any) -> Any:
     window = Window(operator, operator.outputs[0].shape, filters.shape[:2])
     taps = [
         tf.reshape(product(matrix(upstream), tap, transpose_right=True), [*upstream.shape[:3], -1])
-        for tap in tf.split(matrix(filters), len(window.offsets))
+        for tap in _by_tap(filters)
     ]
     return window.add_taps(taps)
 
@@ -57,8 +64,13 @@ def depthwise_filter_gradient(operator: Any, images: Any, _: Any, upstream: Any)
 def depthwise_image_gradient(operator: Any, _: Any, filters: Any, upstream: Any) -> Any:
     shape = operator.outputs[0].shape
     window = Window(operator, shape, filters.shape[:2])
-    taps = tf.split(tf.reshape(filters, [-1]), len(window.offsets))
-    gradient = window.add_taps([upstream * tap for tap in taps])
+    gradient = window.add_taps([upstream * tf.reshape(tap, [-1]) for tap in _by_tap(filters)])
     if (multiplier := filters.shape[3]) > 1:
         gradient = tf.reshape(tf.reduce_sum(tf.reshape(gradient, [-1, multiplier]), 1), shape)
     return gradient
+
+
+def _by_tap(filters: Any) -> list[Any]:
+    height, width, inputs, outputs = filters.shape
+    taps = pieces(tf.reshape(filters, [-1]), [inputs * outputs] * (height * width))
+    return [tf.reshape(tap, [inputs, outputs]) for tap in taps]

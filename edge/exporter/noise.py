@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from .arithmetic import pieces
 from .graphs import Traced
 
 _UNIFORM, _NORMAL = "StatelessRandomUniformV2", "StatelessRandomNormalV2"
@@ -19,7 +20,7 @@ def feed_noise(traced: Traced) -> int:
     sizes = [_DRAWS[operator.type] * operator.outputs[0].shape.num_elements() for operator in random]
     with traced.graph.as_default():
         noise = tf.compat.v1.placeholder(tf.float32, [sum(sizes)], "noise")
-        parts = dict(zip(random, tf.split(noise, sizes), strict=True))
+        parts = dict(zip(random, pieces(noise, sizes), strict=True))
     traced.inputs.append(noise)
 
     def uniform(operator: Any, *_: Any) -> Any:

@@ -70,7 +70,7 @@ def _refuse_interface(model: Any) -> None:
         raise InputError("The model must be Sequential or functional, and start with keras.Input(shape).")
     if len(model.inputs) != 1 or len(model.outputs) != 1:
         raise InputError(
-            f"The model must have one input and one output, not {len(model.inputs)} and {len(model.outputs)}. "
+            f"The model needs one input and one output, not {len(model.inputs)} and {len(model.outputs)}. "
             "Join inputs into one array, and slice it in the model."
         )
     if None in (shape := model.inputs[0].shape[1:]):

@@ -14,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from ...protocol.errors import InputError
+from .arithmetic import one_hot, pieces
 from .graphs import Traced, record
 from .refusals import MAX_TIME_STEPS, all_layers, refusal, summary
 
@@ -36,7 +37,8 @@ class Training:
         """Make the graph's outputs the gradient followed by the new moving state, and the model's outputs."""
         with self.traced.graph.as_default():
             gradients = tf.gradients(self.objective, self.trainable, unconnected_gradients="zero")
-            flat = [tf.reshape(tf.convert_to_tensor(part), [-1]) for part in [*gradients, *self.state]]
+            parts = map(tf.convert_to_tensor, [*gradients, *self.state])
+            flat = [tf.reshape(part, [part.shape.num_elements() or -1]) for part in parts]
             self.traced.outputs = [tf.identity(tf.concat(flat, 0)), self.traced.outputs[-1]]
 
 
@@ -63,19 +65,16 @@ class Tracer:
 
     def training(self, dtype: str, rows: int, loss: str, logits: bool) -> Training:
         sizes = [prod(variable.shape) for variable in self.variables]
-        categorical = loss == "categorical"
         specs = [
             tf.TensorSpec([sum(sizes)], name="weights"),
             tf.TensorSpec([rows, *self.input_shape], dtype, "x"),
-            tf.TensorSpec([rows], tf.int32, "y")
-            if categorical
-            else tf.TensorSpec([rows, self.outputs], name="y"),
+            tf.TensorSpec([rows] if loss == "categorical" else [rows, self.outputs], name="y"),
             tf.TensorSpec([rows], name="shares"),
         ]
         trainable = []
 
         def forward(weights: Any, x: Any, y: Any, shares: Any) -> list[Any]:
-            parts = zip(tf.split(weights, sizes), self.variables, strict=True)
+            parts = zip(pieces(weights, sizes), self.variables, strict=True)
             values = [tf.reshape(part, variable.shape) for part, variable in parts]
             trainable.extend(values[: len(self.trainable)])
             with ExitStack() as stack:
@@ -93,7 +92,7 @@ class Tracer:
         return Training(traced, trainable, traced.outputs[0], traced.outputs[1:-1])
 
     def predict(self, x: np.ndarray, values: list[np.ndarray]) -> np.ndarray:
-        """What Keras itself makes of `x` with these values in the variables, with nothing traced or unrolled."""
+        """Keras's own outputs with these values in the variables, with nothing traced or unrolled."""
         with keras.StatelessScope(list(zip(self.variables, values, strict=True))):
             return self._outputs(tf.constant(x), training=False).numpy()
 
@@ -193,10 +192,10 @@ def _objective(loss: str, scores: Any, y: Any, shares: Any) -> Any:
     """
     width = scores.shape[1]
     if loss == "categorical":
-        error = tf.nn.softmax(scores) - tf.one_hot(y, width)
+        error = tf.nn.softmax(scores) - one_hot(y, width)
     else:
         error = (tf.sigmoid(scores) - y) / width if loss == "binary" else (scores - y) * (2 / width)
-    return tf.reduce_sum(scores * tf.stop_gradient(error * tf.reshape(shares, [-1, 1])))
+    return tf.reduce_sum(scores * tf.stop_gradient(error * tf.expand_dims(shares, 1)))
 
 
 def _moments(layer: Any, shares: Any, inputs: Any, mask: Any) -> tuple[Any, Any]:

@@ -72,8 +72,13 @@ def pad(images: Any, padding: Sequence[Sequence[int]], fill: float = 0.0) -> Any
     (top, bottom), (left, right) = ([max(-amount, 0) for amount in pair] for pair in padding)
     rows, height, width, channels = images.shape
     images = box(images, [0, top, left, 0], [rows, height - top - bottom, width - left - right, channels])
-    added = [[max(amount, 0) for amount in pair] for pair in padding]
-    return tf.pad(images, [[0, 0], *added, [0, 0]], constant_values=fill) if any(map(any, added)) else images
+    (top, bottom), (left, right) = ([max(amount, 0) for amount in pair] for pair in padding)
+    if not (top or bottom or left or right):
+        return images
+    # With width and channels as one axis, XNNPACK pads a line at a time instead of a pixel.
+    lines = tf.reshape(images, [rows, images.shape[1], -1])
+    lines = tf.pad(lines, [[0, 0], [top, bottom], [left * channels, right * channels]], constant_values=fill)
+    return tf.reshape(lines, [rows, lines.shape[1], -1, channels])
 
 
 def box(values: Any, begin: list[int], size: list[int]) -> Any:

@@ -9,9 +9,9 @@ from umbel.edge import Predictor, Trainer, export
 
 ROWS = 4
 ACTIVATIONS = (
-    "celu elu exponential gelu hard_shrink hard_sigmoid hard_silu hard_tanh leaky_relu log_sigmoid log_softmax "
-    "mish relu relu6 selu sigmoid silu soft_shrink softmax softplus softsign sparse_plus sparse_sigmoid "
-    "squareplus tanh tanh_shrink"
+    "celu elu exponential gelu hard_shrink hard_sigmoid hard_silu hard_tanh leaky_relu log_sigmoid "
+    "log_softmax mish relu relu6 selu sigmoid silu soft_shrink softmax softplus softsign sparse_plus "
+    "sparse_sigmoid squareplus tanh tanh_shrink"
 )
 
 
@@ -203,3 +203,20 @@ def test_losses(keras, activation, keras_loss, options, loss, logits, tmp_path):
     np.testing.assert_allclose(
         trainer.predict(trainer.model.vector(model.get_weights()), x), outputs, atol=1e-5
     )
+
+
+def test_a_frozen_backbone_is_stored_once_and_only_the_head_is_in_the_vector(keras, tmp_path):
+    backbone = keras.applications.MobileNetV2((32, 32, 3), 0.35, include_top=False, weights=None)
+    for layer in backbone.layers:
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.momentum = 0.0
+    x = np.random.default_rng(0).uniform(-1, 1, (64, 32, 32, 3)).astype(np.float32)
+    backbone(x, training=True)  # Without real statistics, random weights let no signal through.
+    backbone.trainable = False
+    head = [keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(3, activation="softmax")]
+    model = keras.Sequential([keras.Input((32, 32, 3)), backbone, *head])
+    model.compile(loss=keras.losses.SparseCategoricalCrossentropy())
+
+    file = assert_matches_keras(keras, model, x[:ROWS], np.array([0, 1, 2, 1]), tmp_path).model
+    assert file.trainable == file.initial.size == 1280 * 3 + 3
+    assert len(file.for_devices()) < 1.1 * 4 * model.count_params()
