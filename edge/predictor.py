@@ -34,10 +34,7 @@ class Predictor:
     def _run(self, graph: Graph, rows: np.ndarray) -> np.ndarray:
         graph.input(0)[: len(rows)] = rows
         graph.input(0)[len(rows) :] = 0
-        try:
-            graph.invoke()
-        except RuntimeError as error:
-            raise InputError(f"{self._name} cannot run on these rows: {error}") from error
+        invoke(graph, self._name)
         return graph.output(0)[: len(rows)].copy()
 
     def _graph_for(self, rows: int) -> Graph:
@@ -52,6 +49,13 @@ def load(content: bytes, name: str, rows: int = 1) -> Graph:
         return Graph(content, rows)
     except (ValueError, RuntimeError) as error:
         raise InputError(f"LiteRT cannot load {name}: {error}") from error
+
+
+def invoke(graph: Graph, name: str) -> None:
+    try:
+        graph.invoke()
+    except RuntimeError as error:  # Such as an id that an embedding does not have.
+        raise InputError(f"{name} cannot run on these rows: {error}") from error
 
 
 def checked_rows(x: np.ndarray, shape: tuple[int, ...], name: str) -> np.ndarray:

@@ -16,7 +16,7 @@ import numpy as np
 from ..protocol.errors import InputError
 from ..protocol.model_file import ModelFile
 from .optimizer import Optimizer
-from .predictor import Predictor, checked_rows, load
+from .predictor import Predictor, checked_rows, invoke, load
 from .score import Score, predictions, score
 
 _WEIGHTS, _X, _Y, _SHARES, _NOISE = range(5)
@@ -120,7 +120,7 @@ class Trainer:
         graph.input(_Y)[:] = y[rows]
         if model.noise:
             graph.input(_NOISE)[:] = rng.random(model.noise, np.float32)
-        graph.invoke()
+        invoke(graph, model.name)
         return graph.output(_OUTPUTS)[:count].copy()
 
     def _rows(self, x: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """An exported model's answers beside TensorFlow's, before the file is written."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,39 +13,46 @@ from ..runtime import Graph
 Train = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 Predict = Callable[[np.ndarray, list[np.ndarray]], np.ndarray]
 
-# Rounding can flip a ReLU whose input is near 0, which moves a gradient far more than rounding does. A wrong
-# operator is wrong on every batch and by much more, so the check has some slack and a few tries.
+# Rounding can flip a ReLU whose input is near 0, and a deep model with batch norm amplifies that. A wrong
+# operator is wrong on every batch and by much more. So the check has a few tries, and allows for how far
+# TensorFlow's own answers move when the weights are jiggled by about a rounding error.
 _TRIES = 3
 _OWN_TOLERANCE, _OVERALL_TOLERANCE = 1e-2, 1e-4
+_JIGGLE, _JIGGLE_MARGIN = 1e-6, 4
 
 
-def check(model: ModelFile, names: list[str], training: Train, predict: Predict) -> None:
+def check(model: ModelFile, names: list[str], train: Train, predict: Predict) -> None:
     """`names` are those of the model's variables."""
     graph, rng = load(model.content, model.name), np.random.default_rng(0)
-    wrong = None
+    # The last layer's update is the first to go wrong.
+    subjects = ["its predictions", "its outputs in training", *(f"the update of {n!r}" for n in names[::-1])]
+
+    def litert(weights: np.ndarray, *batch: np.ndarray) -> list[np.ndarray]:
+        vector, outputs = _run(graph, [weights, *batch])
+        predicted = Predictor(model.inference(weights)).predict(batch[0][:3])
+        return [predicted, outputs, *model.arrays(vector)[::-1]]
+
+    def tensorflow(weights: np.ndarray, *batch: np.ndarray) -> list[np.ndarray]:
+        vector, outputs = train([weights, *batch])
+        if not np.isfinite(vector).all():
+            raise InputError("The model's gradient is not finite in TensorFlow, on inputs from 0 to 1.")
+        return [predict(batch[0][:3], model.arrays(weights)), outputs, *model.arrays(vector)[::-1]]
+
+    agreed = np.zeros(len(subjects), bool)
     for _ in range(_TRIES):
-        inputs = _sample(model, rng)
-        weights, x = inputs[:2]
-        (vector, outputs), (true_vector, true_outputs) = _run(graph, inputs), training(inputs)
-        predicted = Predictor(model.inference(weights)).predict(x[:3])
-        true_predicted = predict(x[:3], model.arrays(weights))
-        if not (np.isfinite(true_vector).all() and np.isfinite(true_predicted).all()):
-            raise InputError(
-                "The model gives values that are not finite in TensorFlow, on inputs from 0 to 1."
-            )
-        slack = _OVERALL_TOLERANCE * float(np.linalg.norm(true_vector[: model.trainable]))
-        updates = zip(names, model.arrays(vector), model.arrays(true_vector), strict=True)
-        comparisons = [
-            ("its predictions", predicted, true_predicted, 1e-6),
-            ("its outputs in training", outputs, true_outputs, 1e-6),
-            *reversed([(f"the update of {name!r}", ours, theirs, slack) for name, ours, theirs in updates]),
-        ]
-        wrong = next((what for what, *values in comparisons if not _close(*values)), None)
-        if wrong is None:
+        weights, *batch = _sample(model, rng)
+        theirs = tensorflow(weights, *batch)
+        errors, sizes = _distances(litert(weights, *batch), theirs), _distances(theirs, [0] * len(theirs))
+        allowed = _OWN_TOLERANCE * sizes + 1e-6
+        allowed[2:] += _OVERALL_TOLERANCE * np.linalg.norm(model.vector(theirs[:1:-1])[: model.trainable])
+        if not (errors <= allowed).all():
+            jiggled = weights * (1 + _JIGGLE * rng.standard_normal(weights.size, np.float32))
+            allowed += _JIGGLE_MARGIN * _distances(tensorflow(jiggled, *batch), theirs)
+        if (agreed := errors <= allowed).all():
             return
     raise InputError(
-        f"The exported model disagrees with TensorFlow on {wrong}, so nothing was written. "
-        "Replace that layer, or the one after it, with a more usual one."
+        f"The exported model disagrees with TensorFlow on {subjects[agreed.argmin()]}, so nothing was "
+        "written. Replace that layer, or the one after it, with a more usual one."
     )
 
 
@@ -55,9 +63,8 @@ def _run(graph: Graph, inputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray
     return graph.output(0).copy(), graph.output(1).copy()
 
 
-def _close(ours: np.ndarray, theirs: np.ndarray, slack: float) -> bool:
-    allowed = _OWN_TOLERANCE * np.linalg.norm(theirs) + slack
-    return ours.shape == theirs.shape and bool(np.linalg.norm(ours - theirs) <= allowed)
+def _distances(these: Sequence[Any], those: Sequence[Any]) -> np.ndarray:
+    return np.array([np.linalg.norm(this - that) for this, that in zip(these, those, strict=True)])
 
 
 def _sample(model: ModelFile, rng: np.random.Generator) -> list[np.ndarray]:

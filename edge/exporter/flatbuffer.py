@@ -130,7 +130,7 @@ def _shape(tensor: Any, open_sizes: bool = False) -> list[int]:
 
 
 def _buffer_spans(content: bytes) -> list[tuple[int, int]]:
-    model = schema.Model.GetRootAs(content)
+    model: Any = schema.Model.GetRootAs(content)
     spans = []
     for buffer in map(model.Buffers, range(model.BuffersLength())):
         start = buffer._tab.Vector(buffer._tab.Offset(4)) if buffer.DataLength() else 0

@@ -83,9 +83,11 @@ def record(function: Callable[..., list[Any]], specs: list[Any]) -> Traced:
     return Traced(graph, list(graph.inputs[: len(specs)]), list(graph.outputs))
 
 
-def is_constant(tensor: Any) -> bool:
-    """Whether the tensor is the same on every run, as a frozen layer's weights are."""
-    return tensor.op.type != "Placeholder" and all(map(is_constant, tensor.op.inputs))
+def is_constant(tensor: Any, depth: int = 6) -> bool:
+    """Whether the tensor comes from constants in a few steps, as a frozen layer's weights do."""
+    if tensor.op.type == "Placeholder" or depth == 0:
+        return False
+    return all(is_constant(source, depth - 1) for source in tensor.op.inputs)
 
 
 def _redirect(consumers: list[Any], old: Any, new: Any) -> None:

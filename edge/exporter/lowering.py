@@ -1,6 +1,8 @@
 """The tables of operators that LiteRT lacks or runs slowly, and what replaces each."""
 
+from itertools import groupby
 from math import prod
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,18 @@ def _matmul(operator: Any, left: Any, right: Any) -> Any:
     if is_constant(right):
         return None
     return product(left, right, operator.get_attr("transpose_a"), operator.get_attr("transpose_b"))
+
+
+def _sum(operator: Any, values: Any, axes: Any) -> Any:
+    """Merge neighbouring axes that are treated alike. Tile's gradient has more axes than XNNPACK takes."""
+    if values.shape.rank <= 4:
+        return None
+    summed = np.atleast_1d(tf.get_static_value(axes)) % values.shape.rank
+    long_axes = [(axis in summed, size) for axis, size in enumerate(values.shape) if size > 1]
+    runs = [(kind, prod(size for _, size in run)) for kind, run in groupby(long_axes, itemgetter(0))]
+    merged = tf.reshape(values, [size for _, size in runs])
+    total = tf.reduce_sum(merged, [axis for axis, (is_summed, _) in enumerate(runs) if is_summed])
+    return tf.reshape(total, operator.outputs[0].shape)
 
 
 def _leaky_relu_gradient(operator: Any, upstream: Any, x: Any) -> Any:
@@ -59,10 +73,12 @@ def _slice_gradient(operator: Any, _: Any, begin: Any, end: Any, strides: Any, u
     return tf.pad(tf.reshape(upstream, (last - first + 1).tolist()), padding.tolist())
 
 
-# Applied before differentiating.
-REORDER: dict[str, Rule] = {"MaxPool": reorder.pool_first}
+_VOLUMES: dict[str, Rule] = {"AvgPool3D": pooling.pool_volume, "MaxPool3D": pooling.pool_volume}
 
-INFERENCE: dict[str, Rule] = {
+# Applied before differentiating.
+REORDER: dict[str, Rule] = _VOLUMES | {"MaxPool": reorder.pool_first}
+
+INFERENCE: dict[str, Rule] = _VOLUMES | {
     "Erf": lambda operator, x: 1 - _erfc(operator, x),
     "Erfc": _erfc,
 }
@@ -84,5 +100,6 @@ TRAINING: dict[str, Rule] = INFERENCE | {
     "SoftplusGrad": lambda _, upstream, x: upstream * tf.sigmoid(x),
     "SoftsignGrad": lambda _, upstream, x: upstream / tf.square(1 + tf.abs(x)),
     "StridedSliceGrad": _slice_gradient,
+    "Sum": _sum,
     "UnsortedSegmentSum": _embedding_gradient,
 }

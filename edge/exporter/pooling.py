@@ -1,4 +1,4 @@
-"""The gradients of pooling."""
+"""The gradients of pooling, and pooling in three dimensions."""
 
 from typing import Any
 
@@ -29,6 +29,18 @@ def average_gradient(operator: Any, _: Any, upstream: Any) -> Any:
     with tf.init_scope():
         pixels = tf.add_n(window.taps(tf.ones([1, *window.shape[1:3], 1]))).numpy()
     return window.add_taps([upstream * (1 / pixels)] * len(window.offsets))
+
+
+def pool_volume(operator: Any, volumes: Any) -> Any:
+    """Pool each slice, then across the slices: LiteRT pools in two dimensions only."""
+    pool = tf.nn.max_pool2d if operator.type == "MaxPool3D" else tf.nn.avg_pool2d
+    size, strides = operator.get_attr("ksize"), operator.get_attr("strides")
+    padding = operator.get_attr("padding").decode()
+    _, depth, height, width, channels = volumes.shape
+    slices = pool(tf.reshape(volumes, [-1, height, width, channels]), size[2:4], strides[2:4], padding)
+    stacks = tf.reshape(slices, [-1, depth, slices.shape[1] * slices.shape[2], channels])
+    pooled = pool(stacks, [size[1], 1], [strides[1], 1], padding)
+    return tf.reshape(pooled, [-1, *operator.outputs[0].shape[1:]])
 
 
 def _to_first_maximum(taps: list[Any], maxima: Any, upstream: Any) -> list[Any]:

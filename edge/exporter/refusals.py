@@ -14,8 +14,9 @@ MAX_WEIGHTS = 100_000_000
 _PREPARE = "Do this step when you prepare the data, and give the model numbers."
 _AUGMENT = "Augment the data beforehand, or use RandomFlip, GaussianNoise or Dropout."
 _INSTEAD = {
-    "Conv3D|ConvLSTM.D|(Max|Average)Pooling3D": "Use Conv2D and 2-D pooling, with frames as channels.",
-    "TextVectorization|StringLookup|IntegerLookup|Hashing|HashedCrossing|Discretization": _PREPARE,
+    "Conv3D.*|ConvLSTM.D": "Use Conv2D with frames as channels, or TimeDistributed(Conv2D) and then an LSTM.",
+    "TextVectorization|StringLookup|IntegerLookup|Hashing|HashedCrossing": _PREPARE,
+    "CategoryEncoding|Discretization": _PREPARE,
     "Random(?!Flip).*|RandAugment|AugMix|CutMix|MixUp": _AUGMENT,
     "SpectralNormalization": "Use the layer that it wraps, with a kernel_regularizer.",
 }

@@ -1,13 +1,8 @@
 """A Keras model as TensorFlow graphs without variables: the weights are inputs, or constants if frozen."""
 
-import re
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial, wraps
 from math import prod
 from typing import Any
-from unittest.mock import patch
 
 import keras
 import numpy as np
@@ -16,7 +11,8 @@ import tensorflow as tf
 from ...protocol.errors import InputError
 from .arithmetic import one_hot, pieces
 from .graphs import Traced, record
-from .refusals import MAX_TIME_STEPS, all_layers, refusal, summary
+from .layers import ignoring_padding, layer_named_in, traceable
+from .refusals import all_layers, refusal, summary
 
 _PASSING = ("Identity", "Reshape", "Cast", "Squeeze")
 _ENDINGS = {"Softmax": "softmax", "Sigmoid": "sigmoid"} | dict.fromkeys(
@@ -77,9 +73,7 @@ class Tracer:
             parts = zip(pieces(weights, sizes), self.variables, strict=True)
             values = [tf.reshape(part, variable.shape) for part, variable in parts]
             trainable.extend(values[: len(self.trainable)])
-            with ExitStack() as stack:
-                for layer in self._norms:
-                    stack.enter_context(patch.dict(vars(layer), _moments=partial(_moments, layer, shares)))
+            with ignoring_padding(self._norms, shares):
                 outputs, state = self._call(values, x, training=True)
             scores = outputs if logits or loss == "mse" else _last_operator(outputs).inputs[0]
             objective = _objective(loss, tf.reshape(scores, outputs.shape), y, shares)
@@ -98,9 +92,8 @@ class Tracer:
 
     def blame(self, error: Exception) -> InputError:
         """A refusal of the layer whose operator is named in `error`."""
-        reason = "LiteRT lacks an operator that it needs"
-        if path := re.search(r"(?:umbel\.layer\.(\d+)[^\s\"]*?)+(?=[\s\"]|$)", str(error)):
-            return refusal(self.layers[int(path[1])], reason)
+        if (index := layer_named_in(str(error))) is not None:
+            return refusal(self.layers[index], "LiteRT lacks an operator that it needs")
         return InputError(f"The model cannot be exported: {summary(error)}")
 
     def _call(self, values: Any, x: Any, training: bool) -> tuple[Any, list[Any]]:
@@ -109,7 +102,7 @@ class Tracer:
             frozen = {id(v): v.numpy() for v in self.model.variables if id(v) not in given}
         given |= {key: tf.constant(value) for key, value in frozen.items()}
         mapping = [(variable, given[id(variable)]) for variable in self.model.variables]
-        with self._prepared(), keras.StatelessScope(mapping, collect_losses=True) as scope:
+        with traceable(self.layers), keras.StatelessScope(mapping, collect_losses=True) as scope:
             outputs = self._outputs(x, training)
         if scope.losses:
             raise InputError("A layer of the model calls add_loss. Use a kernel_regularizer instead.")
@@ -119,17 +112,6 @@ class Tracer:
         # A model's one input and output may each be wrapped in a list or a dictionary.
         inputs = keras.tree.pack_sequence_as(getattr(self.model, "_inputs_struct", None), [x])
         return keras.tree.flatten(self.model(inputs, training=training))[0]
-
-    @contextmanager
-    def _prepared(self) -> Iterator[None]:
-        """Unroll recurrent layers, whose loops do not convert, and name each operator after its layer."""
-        with ExitStack() as stack:
-            for index, layer in enumerate(self.layers):
-                changes: dict[str, Any] = {"call": _labelled(layer, index)}
-                if isinstance(layer, keras.layers.RNN):
-                    changes |= _unrolled(layer)
-                stack.enter_context(patch.dict(vars(layer), changes))
-            yield
 
 
 def ending(inference: Traced) -> str:
@@ -156,35 +138,6 @@ def _last_operator(tensor: Any) -> Any:
     return tensor.op
 
 
-def _labelled(layer: Any, index: int) -> Callable[..., Any]:
-    call = layer.call
-
-    @wraps(call)
-    def labelled(*arguments: Any, **options: Any) -> Any:
-        if isinstance(layer, keras.layers.RNN) and (steps := arguments[0].shape[1] or 0) > MAX_TIME_STEPS:
-            reason = f"it runs over {steps:,} time steps, and the limit is {MAX_TIME_STEPS}"
-            raise refusal(layer, reason, "Shorten the sequence first, with a strided Conv1D or pooling.")
-        with tf.name_scope(f"umbel.layer.{index}"):
-            return call(*arguments, **options)
-
-    return labelled
-
-
-def _unrolled(layer: Any) -> dict[str, Any]:
-    changes = {"unroll": True, "use_cudnn": False}
-    if not layer.go_backwards:
-        return changes
-    loop = layer.inner_loop
-
-    # Unrolled and going backwards, Keras blanks the wrong steps of a masked sequence.
-    def backwards(sequences: Any, initial_state: Any, mask: Any, training: bool = False) -> Any:
-        mask = keras.tree.flatten(mask)[0]
-        mask = None if mask is None else tf.reverse(tf.cast(mask, tf.int32), [1]) > 0
-        return loop(tf.reverse(sequences, [1]), initial_state, mask, training)
-
-    return changes | {"go_backwards": False, "inner_loop": backwards}
-
-
 def _objective(loss: str, scores: Any, y: Any, shares: Any) -> Any:
     """A function with the gradient of the mean loss, which is all that the graph returns.
 
@@ -196,27 +149,3 @@ def _objective(loss: str, scores: Any, y: Any, shares: Any) -> Any:
     else:
         error = (tf.sigmoid(scores) - y) / width if loss == "binary" else (scores - y) * (2 / width)
     return tf.reduce_sum(scores * tf.stop_gradient(error * tf.expand_dims(shares, 1)))
-
-
-def _moments(layer: Any, shares: Any, inputs: Any, mask: Any) -> tuple[Any, Any]:
-    """Batch norm's mean and variance, in which padding rows count for nothing."""
-    rank, axes = inputs.shape.rank, sorted(layer._reduction_axes, reverse=True)
-    counted = tf.reshape(shares, [-1] + [1] * (rank - 1))
-    if mask is not None:
-        counted *= tf.reshape(tf.cast(mask, tf.float32), [*mask.shape] + [1] * (rank - mask.shape.rank))
-
-    def average(values: Any) -> Any:
-        # One axis at a time: LiteRT adds a long run of floats naively, which is too coarse here.
-        for axis in axes:
-            values = tf.reduce_mean(values, axis, keepdims=True)
-        return values
-
-    def weighted(values: Any) -> Any:
-        for axis in axes:
-            if counted.shape[axis] == 1:
-                values = tf.reduce_mean(values, axis, keepdims=True)
-        return average(values * counted) / tf.maximum(average(counted), 1e-12)
-
-    mean = weighted(inputs)
-    variance = weighted(tf.square(inputs - tf.stop_gradient(mean)))
-    return tf.reshape(mean, [-1]), tf.reshape(variance, [-1])

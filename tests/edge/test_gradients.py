@@ -51,6 +51,18 @@ def pooling(keras, layers, x):
     return layers.Concatenate()([layers.Flatten()(part) for part in [padded, *(pool(x) for pool in pools)]])
 
 
+def volumes(keras, layers, x):
+    x = layers.Dense(2)(x)
+    pools = [layers.MaxPooling3D(2), layers.AveragePooling3D(3, 2, "same"), layers.GlobalMaxPooling3D()]
+    return layers.Concatenate()([layers.Flatten()(pool(x)) for pool in pools])
+
+
+def resampling(keras, layers, x):
+    x = layers.UpSampling2D()(layers.Conv2D(4, 2, groups=2)(layers.Conv2DTranspose(4, 3, 2)(x)))
+    pools = [layers.AdaptiveAveragePooling2D(3), layers.AdaptiveMaxPooling2D(2)]
+    return layers.Concatenate()([layers.Flatten()(pool(x)) for pool in pools])
+
+
 def separable(keras, layers, x):
     x = layers.DepthwiseConv2D(3, 2, "same", depth_multiplier=2, activation="relu6")(layers.Conv2D(3, 1)(x))
     x = layers.DepthwiseConv2D(2, padding="same", dilation_rate=2)(layers.SeparableConv2D(4, 3)(x))
@@ -101,6 +113,8 @@ BODIES = {
     convolutions: (11, 12, 2),
     classic: (15, 16, 1),
     pooling: (10, 9, 1),
+    volumes: (4, 5, 4, 1),
+    resampling: (3, 3, 2),
     separable: (10, 10, 2),
     sensor: (36, 3),
     norms: (6, 6, 2),

@@ -128,7 +128,8 @@ def test_training_is_silent_and_imports_nothing_heavy():
         import sys, numpy as np
         from umbel.edge import Optimizer, Trainer
         trainer, data = Trainer(sys.argv[1]), (np.ones((3, 4)), [0, 1, 2])
-        weights, _ = trainer.fit(trainer.model.initial, *data, 2, 2, Optimizer("sgd", 1), np.random.default_rng())
+        rng = np.random.default_rng(0)
+        weights, _ = trainer.fit(trainer.model.initial, *data, 2, 2, Optimizer("sgd", 1), rng)
         trainer.evaluate(weights, *data)
         print({"tensorflow", "keras", "flwr", "sklearn", "h5py"} & set(sys.modules))
     """
