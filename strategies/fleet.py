@@ -185,14 +185,11 @@ class Fleet:
         card = ready.card
         try:
             check_name(card.name)
-            vouches = getattr(self.grid, "vouches_for", lambda *_: True)  # the link knows who connected
-            if not vouches(node, card.name, card.lasting) or {
-                len(card.lasting),
-                len(card.session),
-                len(card.tag),
-            } != {32}:
+            vouches = getattr(self.grid, "vouches_for", None)  # the link keeps its own register of names
+            well_formed = {len(card.lasting), len(card.session), len(card.tag)} == {32}
+            if not well_formed or (vouches and not vouches(node, card.name, card.lasting)):
                 raise ProtocolError(f"A device gave the name {card.name!r} and keys that are not its own.")
-            if self._owners.setdefault(card.name, card.lasting) != card.lasting:
+            if not vouches and self._owners.setdefault(card.name, card.lasting) != card.lasting:
                 raise ProtocolError(f"Another device already has the name {card.name!r}. Choose another.")
         except UmbelError as error:
             self._turn_away(node, Stop(2, str(error)))
