@@ -55,6 +55,7 @@ def test_imports_run_one_way():
     [
         ("umbel.client.cluster.member", "flwr tensorflow keras sklearn ssl socket asyncio"),
         ("umbel.client.vertical.party", "flwr tensorflow keras sklearn ssl socket asyncio"),
+        ("umbel.client.link.session", "flwr ssl socket asyncio websockets"),
         ("umbel.server.simulation.simulate", "tensorflow keras sklearn ray"),
         ("umbel.cli.main", "numpy flwr"),
     ],
