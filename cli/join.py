@@ -17,7 +17,9 @@ CONSENTS = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("invite", metavar="INVITE", help="the invite's file, code or URL")
-    parser.add_argument("--data", metavar="FILE", type=Path, required=True, help="this device's data")
+    parser.add_argument(
+        "--data", metavar="FILE", type=Path, help="this device's data (not needed to open a model)"
+    )
     parser.add_argument("--name", help="a vertical job's party (default: the home's, or a new one)")
     parser.add_argument(
         "--home", metavar="DIR", type=Path, help="for its key and model (default: ~/.umbel/NAME or device)"

@@ -32,19 +32,19 @@ class DeviceHome:
     ) -> None:
         if name is not None:
             check_name(name)
-        self.path = Path(
+        self.folder = Path(
             path or Path.home() / ".umbel" / quote(name or "device", safe="").replace(".", "%2E")
         )
-        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._files, self._report = FolderStore(self.path), report
-        self._lock = os.open(self.path, os.O_RDONLY)
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._files, self._report = FolderStore(self.folder), report
+        self._lock = os.open(self.folder, os.O_RDONLY)
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             self._load(name)
         except BlockingIOError as error:
             os.close(self._lock)
             raise InputError(
-                f"Another Umbel process is using {self.path}. Give each device its own --home."
+                f"Another Umbel process is using {self.folder}. Give each device its own --home."
             ) from error
         except BaseException:
             os.close(self._lock)
@@ -69,12 +69,12 @@ class DeviceHome:
         self._files.put(name, data)
 
     def remove(self, name: str) -> None:
-        if (self.path / name).exists():
+        if (self.folder / name).exists():
             self._claim(name)
             self._files.remove(name)
 
     def _load(self, name: str | None) -> None:
-        path = self.path / "home.json"
+        path = self.folder / "home.json"
         if path.exists():
             try:
                 facts = json.loads(path.read_bytes())
@@ -82,7 +82,7 @@ class DeviceHome:
                 self.name, self.lasting_key = facts["name"], bytes.fromhex(facts["key"])
                 self._owners: dict[str, str] = dict(facts["files"])
             except (ValueError, LookupError, TypeError) as error:
-                raise InputError(f"{path} is damaged, or {self.path} is not a device's home.") from error
+                raise InputError(f"{path} is damaged, or {self.folder} is not a device's home.") from error
             if name in (None, self.name):
                 return
         else:
@@ -93,13 +93,15 @@ class DeviceHome:
 
     def _save(self) -> None:
         facts = {"format": FORMAT, "name": self.name, "key": self.lasting_key.hex(), "files": self._owners}
-        write_atomically(self.path / "home.json", json.dumps(facts, indent=1).encode() + b"\n", private=True)
+        write_atomically(
+            self.folder / "home.json", json.dumps(facts, indent=1).encode() + b"\n", private=True
+        )
 
     def _claim(self, name: str) -> None:
         """Before a run first changes a file that it did not write, keep a copy of what earlier runs left."""
         if self._owners.get(name) == self._run:
             return
-        if (self.path / name).exists() and (owner := self._owners.get(name)) != _KEPT:
+        if (self.folder / name).exists() and (owner := self._owners.get(name)) != _KEPT:
             self._keep([name] if owner is None else [n for n, run in self._owners.items() if run == owner])
             self._owners = {n: _KEPT if run == owner else run for n, run in self._owners.items()}
         self._owners[name] = self._run
@@ -107,7 +109,7 @@ class DeviceHome:
 
     def _keep(self, names: list[str]) -> None:
         number = 1
-        while (folder := self.path / "earlier" / str(number)).exists():
+        while (folder := self.folder / "earlier" / str(number)).exists():
             number += 1
         for name in names:
             if (content := self.get(name)) is not None:

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from ..protocol import messages
 from ..protocol.admission import Farewell
 from ..protocol.cluster.job import DEFAULT_MIN_GROUP
-from ..protocol.errors import InputError
+from ..protocol.errors import InputError, SharedInputError
 from ..protocol.invite import Invite
 from .device import Device
 from .home import DeviceHome
@@ -32,7 +32,7 @@ def read_invite(invite: str | Path) -> Invite:
 
 def join(
     invite: str | Path,
-    data: str | Path,
+    data: str | Path | None,
     home: str | Path | None = None,
     name: str | None = None,
     min_group: int = DEFAULT_MIN_GROUP,
@@ -40,16 +40,23 @@ def join(
     report: Callable[[str], None] = print,
 ) -> Farewell:
     """Take part in the server's job until it ends. Returns the exit status and the reason."""
-    parsed = read_invite(invite)
-    if not os.access(data, os.R_OK):
+    parsed, consents = read_invite(invite), frozenset(consents)
+    if data is None and "open" not in consents:
+        raise InputError("Give this device's data with --data. Only opening a model needs none.")
+    if data is not None and not os.access(data, os.R_OK):
         raise InputError(f"{data} does not exist, or cannot be read.")
     if min_group < 1:
         raise InputError(f"--min-group must be at least 1, not {min_group}.")
     with DeviceHome(home, name, report) as own:
-        report(f"This device's home is {own.path}.")
-        profile = Profile(own.name, own.lasting_key, parsed.fleet_secret, min_group, frozenset(consents))
-        device = _Resident(profile, FileSource(Path(data)), own, report)
+        report(f"This device's home is {own.folder}.")
+        profile = Profile(own.name, own.lasting_key, parsed.fleet_secret, min_group, consents)
+        device = _Resident(profile, _NoData() if data is None else FileSource(Path(data)), own, report)
         return Line(Session.for_device(parsed, device), report).run()
+
+
+class _NoData:
+    def read(self, reader: Callable[[Any], Any]) -> NoReturn:
+        raise SharedInputError("This job needs data, and the device was started without --data.")
 
 
 class _Resident(Device):

@@ -1,14 +1,17 @@
 """Replies reach the right request, once, whatever the network does."""
 
 import os
+import ssl
 import threading
 import time
 from dataclasses import replace
 
 import pytest
+from websockets.sync.client import connect
 
 from support.deployment import wait_until
-from support.link import echo, note
+from support.link import echo, in_background, note
+from umbel.client.link import Session
 from umbel.protocol import letters, wire
 from umbel.protocol.letters import Letter
 from umbel.protocol.wire import Packet
@@ -167,3 +170,23 @@ def test_a_device_finishes_what_it_was_sent_before_it_is_dismissed(federation):
         assert slow.began.wait(60)
     slow.released.set()
     assert device.result(60).status == 0 and slow.handled == [1, "the final model"]
+
+
+def test_a_session_runs_on_someone_elses_websocket_as_in_a_browser(federation):
+    """Browsers cut long messages into fragments of their own."""
+    grid, data = federation.serve({"streaming": True}), os.urandom(1 << 20)
+    session = Session(federation.invite, "phone", os.urandom(32), echo)
+
+    def page():
+        trust = ssl.create_default_context(cafile=federation.home.certificate)
+        with connect(f"wss://{federation.address}{wire.PATH}", ssl=trust, proxy=None) as socket:
+            while not session.ended:
+                for message in session.receive(socket.recv()):
+                    socket.send([message[:10], message[10:100_000], message[100_000:]])
+        return session.ended
+
+    phone = in_background(page)
+    (node,) = wait_until(grid.get_node_ids)
+    assert values(grid.send_and_receive([note(node, x=data)])) == [data]
+    grid.dismiss()
+    assert phone.result(60).status == 0

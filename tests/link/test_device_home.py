@@ -48,7 +48,7 @@ def test_files_that_no_run_wrote_are_kept_too(tmp_path):
 def test_a_default_home_stays_inside_its_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     with DeviceHome(None, "../..") as home:
-        assert home.path.resolve().parent == tmp_path / ".umbel"
+        assert home.folder.resolve().parent == tmp_path / ".umbel"
 
 
 @pytest.mark.parametrize(("text", "cause"), [(json.dumps({"format": 99}), "Upgrade Umbel"), ("{", "damaged")])

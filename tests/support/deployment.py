@@ -14,9 +14,12 @@ import socket
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 PATIENCE = 180  # seconds; only a failing test waits so long
+
+_parse = cache(json.loads)  # a long history is read again and again
 
 
 def reserve_port():
@@ -31,7 +34,7 @@ def wait_until(condition, explain=lambda: "", patience=PATIENCE):
     deadline = time.monotonic() + patience
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Waited {patience} s in vain.\n{explain()}"
-        time.sleep(0.01)
+        time.sleep(0.02)
     return value
 
 
@@ -120,7 +123,7 @@ class Deployment:
 
     def join(self, name, data, *options, invite=None, home=None, **how):
         identity = "--name", name, "--home", home or self.home(name)
-        arguments = "join", invite or self.invite, "--data", data, *identity, *options
+        arguments = "join", invite or self.invite, *(["--data", data] if data else []), *identity, *options
         self.devices[name] = self.start(name, *arguments, **how)
         return self.devices[name]
 
@@ -147,7 +150,7 @@ class Deployment:
     @property
     def history(self):
         path = self.out / "history.jsonl"
-        return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+        return [_parse(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
 
     @property
     def result(self):

@@ -1,0 +1,153 @@
+"""Cluster gossip between real processes."""
+
+import csv
+import signal
+import stat
+
+import pytest
+
+from support.deployment import wait_until
+from support.saboteur import sabotaged
+from umbel.client.cluster.scoring import predict
+from umbel.protocol.invite import Invite
+from umbel.server import simulate
+from umbel.strategies.fleet import SILENT
+
+YEAR = 365 * 86400
+ENDLESS = "--set", "rounds=1000000"
+THREE = "--set", "devices=3", "--set", "min_group=1"
+
+
+def join(deployment, cluster, index, *options, **how):
+    return deployment.join(f"pi-{index}", cluster / f"devices/{index}.csv", *options, **how)
+
+
+def join_three(deployment, cluster):
+    return [join(deployment, cluster, index, "--min-group", 1) for index in range(3)]
+
+
+def accuracy(cluster, predictions):
+    truth = [row["digit"] for row in csv.DictReader((cluster / "test.csv").read_text().splitlines())]
+    guesses = [row["prediction"] for row in csv.DictReader(predictions.read_text().splitlines())]
+    return sum(a == b for a, b in zip(truth, guesses, strict=True)) / len(truth)
+
+
+def gave_up_on(entry, name):
+    return entry["sat_out"].get(name) == SILENT.reason
+
+
+def wait_for_round(deployment, condition):
+    """The next round on record that meets the condition."""
+    start = len(deployment.history)
+    return wait_until(lambda: next(filter(condition, deployment.history[start:]), None), deployment.logs)
+
+
+def test_twelve_devices_train_as_well_as_in_simulation(deployment, cluster, tmp_path):
+    slim = sabotaged("without flwr", "without tensorflow", "without sklearn")
+    join(deployment, cluster, 0, umbel=slim).wait_for("Waiting for the server")
+    server = deployment.serve(cluster / "job.toml")
+    server.wait_for("Waiting for 11 more")
+    join(deployment, cluster, 1, umbel=sabotaged(f"clock {-40 * YEAR}"))
+    join(deployment, cluster, 2, umbel=sabotaged(f"clock {10 * YEAR}"))
+    for index in range(3, 12):
+        join(deployment, cluster, index)
+    assert deployment.finish()["rounds_completed"] == 30
+    assert {entry["contributors"] for entry in deployment.history} == {12}
+
+    home, predictions = deployment.home("pi-0"), tmp_path / "predictions.csv"
+    deployment.run("predict", home, "--data", cluster / "test.csv", "--out", predictions)
+    simulated = simulate(cluster / "job.toml", out=tmp_path / "simulated", quiet=True).metrics["accuracy"]
+    assert simulated > 0.93 and accuracy(cluster, predictions) == pytest.approx(simulated, abs=0.025)
+    models = {(deployment.home(name) / "model.tflite").read_bytes() for name in deployment.devices}
+    assert models == {(deployment.out / "model.tflite").read_bytes()}
+
+    token = (deployment.server_home / "operator-token").read_text().strip()
+    assert (
+        Invite.read(deployment.invite).code[50:70] not in deployment.logs() and token not in deployment.logs()
+    )
+    assert {stat.S_IMODE(path.stat().st_mode) for path in home.rglob("*") if path.is_file()} == {0o600}
+
+
+def test_the_run_goes_on_when_a_member_or_centre_dies_or_stalls_at_any_hop(deployment, cluster):
+    """Only a centre is sent `unmask` and `mix`."""
+    server = deployment.serve(cluster / "job.toml", *ENDLESS, "--set", "round_timeout=1.5")
+    for index in range(12):
+        join(deployment, cluster, index)
+    wait_for_round(deployment, lambda entry: entry["contributors"] == 12)
+    deployment.devices["pi-0"].signal(signal.SIGTERM)
+    assert deployment.devices["pi-0"].wait() == 1
+
+    def goes_on_after_the_deadline(start):
+        late = wait_until(
+            lambda: [e for e in deployment.history[start:] if gave_up_on(e, "pi-0")], deployment.logs
+        )
+        wait_for_round(deployment, lambda entry: entry["round"] > late[-1]["round"] and entry["contributors"])
+
+    for hop in "plan", "reveal", "unmask", "mix":
+        start = len(deployment.history)
+        victim = join(deployment, cluster, 0, umbel=sabotaged(f"stall {hop} 2", f"die {hop} 5"))
+        victim.wait_for("Sabotaged")
+        goes_on_after_the_deadline(start)
+        start = len(deployment.history)
+        victim.signal(signal.SIGCONT)
+        assert victim.wait() == -signal.SIGKILL
+        goes_on_after_the_deadline(start)
+    join(deployment, cluster, 0)
+    entry = wait_for_round(deployment, lambda entry: entry["contributors"] == 12)
+    assert entry["accuracy"] > 0.9 and server.running
+    assert len(list((deployment.server_home / "devices").iterdir())) == 12
+
+
+def test_a_killed_server_resumes_with_the_same_command(deployment, cluster, tmp_path):
+    job = cluster / "job.toml", *THREE, "--set", "rounds=40"
+    devices = join_three(deployment, cluster)
+    assert deployment.serve(*job, umbel=sabotaged("die-writing checkpoint.json 10")).wait() == -signal.SIGKILL
+    before = deployment.history
+    assert deployment.serve(*job, umbel=sabotaged("die-writing result.json 1")).wait() == -signal.SIGKILL
+    assert len(before) == 9 and "Resuming after round 8." in deployment.server.log
+    assert all(device.running for device in devices)
+    deployment.serve(*job)
+    assert deployment.finish()["metrics"]["accuracy"] > 0.93
+    assert [entry["round"] for entry in deployment.history] == list(range(1, 41))
+    assert deployment.history[:8] == before[:8] and deployment.history[8]["loss"] < before[1]["loss"]
+
+    left_waiting = join_three(deployment, cluster)
+    for device in left_waiting:
+        device.wait_for("Waiting for the server")
+    deployment.serve(*job)
+    deployment.finish()
+    assert all("already finished" in process.log for process in [deployment.server, *left_waiting])
+
+    first_model = (deployment.home("pi-0") / "model.tflite").read_bytes()
+    device, *_ = join_three(deployment, cluster)
+    deployment.serve(cluster / "job.toml", *THREE, "--set", "rounds=1", out=tmp_path / "second")
+    deployment.finish()
+    kept = deployment.home("pi-0") / "earlier/1"
+    assert str(kept) in device.log and (kept / "model.tflite").read_bytes() == first_model
+    predict(kept, cluster / "test.csv", tmp_path / "predictions.csv")
+    assert accuracy(cluster, tmp_path / "predictions.csv") > 0.85
+
+
+def test_devices_are_revoked_and_replaced_on_a_running_server(deployment, cluster):
+    server = deployment.serve(cluster / "job.toml", *THREE, *ENDLESS)
+    stolen, *others = join_three(deployment, cluster)
+    deployment.wait_for_history(1)
+    deployment.run("revoke", "pi-0", "--home", deployment.server_home)
+    assert stolen.wait() == 2 and "revoked" in stolen.log
+    latecomer = join(deployment, cluster, 3, "--min-group", 1)
+    assert latecomer.wait() == 2 and "withdrawn" in latecomer.log
+    deployment.run("invite", deployment.federation, "--expires", "1h")
+    deployment.join("pi-0", cluster / "devices/0.csv", "--min-group", 1, home=deployment.home("new card"))
+    wait_for_round(deployment, lambda entry: entry["contributors"] == 3)
+    server.signal(signal.SIGTERM)
+    assert server.wait() == 1
+    others[0].wait_for("Waiting for the server")
+
+
+def test_a_job_whose_messages_would_be_too_large_is_refused_before_it_listens(deployment, cluster):
+    """No small model reaches the real limit, so this server has a lower one."""
+    settings = "devices=10000", "combine=set", "min_group=1", "cluster_size=1000"
+    options = [word for setting in settings for word in ("--set", setting)]
+    lower = sabotaged(f"constant MAX_MESSAGE_BYTES {32 << 20}")
+    server = deployment.serve(cluster / "job.toml", *options, umbel=lower)
+    assert server.wait() == 2 and "limit is 32 MB" in server.log and "Listening" not in server.log
