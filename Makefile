@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: demo test lint bench
+.PHONY: demo test arm lint bench
 
 demo: .venv/plain
 	$(BIN)/umbel simulate
 
-test: .venv/full
+test: .venv/full arm
 	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+# ARM Pythons and wheels for the tests of the Pi bundle, which download nothing themselves.
+arm: .venv/full
+	$(BIN)/python -P tests/support/arm.py
 
 lint: .venv/full
 	$(BIN)/ruff check

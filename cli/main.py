@@ -4,7 +4,7 @@ import argparse
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from ..protocol.errors import InputError, UmbelError, suggest
@@ -12,20 +12,22 @@ from ..protocol.errors import InputError, UmbelError, suggest
 COMMANDS = {
     "simulate": "Train a job on simulated devices, on this machine",
     "predict": "Score new rows with a trained model",
+    "open": "Write a vertical model in the clear, with every party's consent",
     "export": "Turn a Keras model into a file that devices can train",
     "init": "Create a federation: a folder for the server and an invite for devices",
     "serve": "Run a job for real devices; the same command again resumes",
     "join": "Take part in a job from this device",
+    "bundle": "Pack a device's parts for a Raspberry Pi",
     "invite": "Make another invite to a federation",
     "revoke": "Bar a device from a federation",
 }
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, run: Callable[[list[str]], int] | None = None) -> int:
     # Umbel's arrays are small and its processes many, so BLAS's threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        return _run(list(sys.argv[1:] if argv is None else argv))
+        return (run or _run)(list(sys.argv[1:] if argv is None else argv))
     except UmbelError as error:
         return _fail(str(error), error.exit_status)
     except OSError as error:
