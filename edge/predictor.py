@@ -12,15 +12,17 @@ _BATCH_ROWS, _BATCH_VALUES = 128, 32_768
 
 
 class Predictor:
-    """Runs a .tflite with one input and one output on any number of rows."""
+    """Runs a .tflite with one input and one output on any number of rows.
 
-    def __init__(self, content: bytes, name: str = "the model") -> None:
+    `rows` is the batch that it starts with, and grows from when given more.
+    """
+
+    def __init__(self, content: bytes, name: str = "the model", rows: int = 1) -> None:
         self._content, self._name = content, name
-        self._graph = load(content, name)
+        self._graph, self._asked = load(content, name, rows), rows
         if (count := self._graph.input_count) != 1:
             raise InputError(f"{name} is not a model for inference: it has {count} inputs.")
         self.input_shape, self.input_dtype = self._graph.input(0).shape[1:], self._graph.input(0).dtype
-        self._asked = 1
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         """The model's raw outputs, a row for each row of `x`."""
@@ -38,10 +40,15 @@ class Predictor:
         return graph.output(0)[: len(rows)].copy()
 
     def _graph_for(self, rows: int) -> Graph:
-        rows = min(rows, _BATCH_ROWS, _BATCH_VALUES // prod(self.input_shape))
+        rows = batch_rows(rows, self.input_shape)
         if rows >= 2 * self._asked:
             self._graph, self._asked = load(self._content, self._name, rows), rows
         return self._graph
+
+
+def batch_rows(rows: int, shape: tuple[int, ...]) -> int:
+    """How many of `rows` inputs of this shape to run at once."""
+    return max(1, min(rows, _BATCH_ROWS, _BATCH_VALUES // prod(shape)))
 
 
 def load(content: bytes, name: str, rows: int = 1) -> Graph:

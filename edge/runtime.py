@@ -1,5 +1,6 @@
 """The only module that touches LiteRT. The phone page replaces it with one on LiteRT.js."""
 
+from contextlib import nullcontext
 from threading import Lock
 
 import numpy as np
@@ -19,14 +20,17 @@ class Graph:
     `rows` asks for that batch size where the file leaves it open. Whoever shares a graph holds its `lock`.
     """
 
+    _announced = False  # LiteRT announces XNNPACK on standard error, once in a process.
+
     def __init__(self, content: bytes, rows: int = 1) -> None:
         self.lock = Lock()
         self._interpreter = interpreter = Interpreter(model_content=content, num_threads=1)
         for tensor in interpreter.get_input_details():
             if rows > 1 and -1 in tensor["shape_signature"][:1]:
                 interpreter.resize_tensor_input(tensor["index"], [rows, *tensor["shape"][1:]])
-        with quiet():
+        with nullcontext() if Graph._announced else quiet():
             interpreter.allocate_tensors()
+        Graph._announced = True
         self._inputs = [interpreter.tensor(tensor["index"]) for tensor in interpreter.get_input_details()]
         self._outputs = [interpreter.tensor(tensor["index"]) for tensor in interpreter.get_output_details()]
         self.input_count = len(self._inputs)

@@ -51,7 +51,7 @@ def main(arguments: list[str]) -> int:
             raise InputError("usage: python -m umbel.edge.to_keras MODEL_FILE WEIGHTS.npy OUT.keras")
         model, weights, out = arguments
         write_atomically(out, to_keras(ModelFile(Path(model).read_bytes(), model), np.load(weights)))
-    except (UmbelError, OSError, ValueError) as error:
+    except (UmbelError, EOFError, OSError, ValueError) as error:
         print(error, file=sys.stderr)
         return 2
     return 0

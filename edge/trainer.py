@@ -16,7 +16,7 @@ import numpy as np
 from ..protocol.errors import InputError
 from ..protocol.model_file import ModelFile
 from .optimizer import Optimizer
-from .predictor import Predictor, checked_rows, invoke, load
+from .predictor import Predictor, batch_rows, checked_rows, invoke, load
 from .score import Score, predictions, score
 
 _WEIGHTS, _X, _Y, _SHARES, _NOISE = range(5)
@@ -79,7 +79,10 @@ class Trainer:
         return predictions(self.model, self._outputs(weights, self._rows(x)))
 
     def _outputs(self, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
-        return Predictor(self.model.inference(weights), self.model.name).predict(x)
+        model = self.model
+        return Predictor(model.inference(weights), model.name, batch_rows(len(x), model.input_shape)).predict(
+            x
+        )
 
     @contextmanager
     def _holding(self, weights: np.ndarray) -> Iterator[None]:

@@ -129,7 +129,9 @@ class ModelFile:
 
     def for_devices(self) -> bytes:
         """The file without the archive, which only serves to rebuild a .keras."""
-        return self.content[: self._contents_end]
+        *start, contents_end, _, checksum = _STAMP.unpack_from(self.content, 8)
+        stamp = _STAMP.pack(*start, contents_end, contents_end, checksum)
+        return self.content[:8] + stamp + self.content[_BODY:contents_end]
 
     @property
     def archive(self) -> bytes:
@@ -150,10 +152,10 @@ def _sections(content: bytes, name: str) -> tuple[int, int]:
             "Make one that can from the Keras model, with `umbel export MODEL.keras --out FILE`."
         )
     check_format(version, FORMAT, name)
-    if len(content) < archive_end and len(content) != contents_end:
+    if len(content) < archive_end:
         raise InputError(f"{name} is cut short, at {len(content):,} bytes. Copy it again.")
     intact = (
-        len(content) in (contents_end, archive_end)
+        len(content) == archive_end
         and _BODY < graph_end < contents_end <= len(content)
         and zlib.crc32(memoryview(content)[_BODY:contents_end]) == checksum
     )

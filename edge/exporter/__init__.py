@@ -6,7 +6,10 @@ This module alone imports no TensorFlow, so that what can be refused at once is.
 """
 
 import errno
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -42,9 +45,21 @@ def export(
     if not (find_spec("tensorflow") and find_spec("keras")):
         raise InputError("Exporting a Keras model needs TensorFlow: pip install 'umbel[keras]'")
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
-    with quiet():
+    with quiet(), _without_collecting():
         from .build import build
 
         exported = build(model, batch_size, chosen)
     write_atomically(out, exported.content)
     return exported
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Importing TensorFlow and tracing make millions of lasting objects, which the collector would rescan."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

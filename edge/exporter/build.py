@@ -33,7 +33,7 @@ def _build(tracer: trace.Tracer, batch_size: int, chosen_loss: str | None, compi
     inference = tracer.inference(dtype)
     vocabulary = trace.vocabulary(inference)
     if vocabulary is not None and dtype != "int32":
-        inference = tracer.inference(dtype := "int32")
+        inference.retype_input(dtype := "int32")
     loss, logits = choose_loss(chosen_loss, compiled_loss, trace.ending(inference), tracer.outputs)
 
     training = tracer.training(dtype, batch_size, loss, logits)

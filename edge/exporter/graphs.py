@@ -44,6 +44,13 @@ class Traced:
                         changed = True
         return changed
 
+    def retype_input(self, dtype: str) -> None:
+        """Take the first input as `dtype`, and cast it."""
+        old = self.inputs[0]
+        with self.graph.as_default():
+            self.inputs[0] = tf.compat.v1.placeholder(dtype, old.shape, "x")
+            _redirect(old.consumers(), old, tf.cast(self.inputs[0], old.dtype))
+
     def definition(self) -> Any:
         """The graph as it is now, without dead operators or the control edges of assertions."""
         definition = tf.compat.v1.GraphDef(versions=self.graph.graph_def_versions)

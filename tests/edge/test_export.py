@@ -38,17 +38,14 @@ def test_the_command_prints_one_line_and_no_logs(tmp_path):
         keras_file("tiny"),
         "--out",
         out,
-        "--batch-size",
-        "5",
     ]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert (
         done.stdout == f"Wrote {out}: 67 trainable weights, categorical loss, checked against TensorFlow.\n"
     )
-    model = ModelFile(out.read_bytes())
-    assert model.batch_size == 5
-    np.testing.assert_array_equal(model.initial, Trainer(exported("tiny")).model.initial)
+    # Another process exported the same model from memory, and devices get the very same bytes.
+    assert ModelFile(out.read_bytes()).for_devices() == ModelFile(exported("tiny").read_bytes()).for_devices()
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_a_newer_format_asks_for_an_upgrade(monkeypatch):
         ModelFile(content)
 
 
-@given(st.integers(0, len(DIGITS) - 1).filter(lambda length: length != len(FOR_DEVICES)))
+@given(st.integers(0, len(DIGITS) - 1))
 def test_a_truncated_file_is_refused(length):
     with pytest.raises(InputError, match="mine"):
         ModelFile(DIGITS[:length], "mine")
