@@ -32,6 +32,10 @@ def write_predictions(path: str | Path, columns: Mapping[str, Any]) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
+def csv_bytes(columns: Mapping[str, Any]) -> bytes:
+    return "".join(_blocks(columns)).encode(errors="replace")
+
+
 def _blocks(columns: Mapping[str, Any]) -> Iterator[str]:
     yield ",".join(map(_as_text, columns)) + "\n"
     step = max(1, _CELLS_AT_A_TIME // len(columns))

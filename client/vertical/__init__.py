@@ -1,0 +1,1 @@
+"""A data party's half of vertical training."""

@@ -1,0 +1,101 @@
+"""The label party's column as targets for the output layer, and scores back as predictions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...protocol.errors import InputError
+from ...protocol.vertical.chain import Indices
+from ...protocol.vertical.functions import FUNCTIONS
+from ...protocol.vertical.job import VerticalJob
+from ...protocol.vertical.plan import MAX_CLASSES
+from ...protocol.vertical.ring import Reals
+from ..data import Table, class_key, prediction_columns
+from ..data.labels import table_labels
+
+_MOST_GUESSED_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A number's target is (value - centre) / unit, so one default rate suits every label."""
+
+    output: str
+    classes: list[str]
+    centre: float = 0.0
+    unit: float = 1.0
+
+    @classmethod
+    def fit(cls, job: VerticalJob, table: Table, matched: Indices, training: Indices) -> "Labels":
+        output = job.output or (_guess_output(table, job.label) if job.model == "mlp" else job.model)
+        where = f"{table.name}, column {job.label!r}"
+        if output in ("logistic", "softmax"):
+            classes = _classes(table_labels(table, job.label, "classes")[matched])
+            _check_classes(where, output, classes)
+            return cls(output, classes)
+        values = table.numbers(job.label)
+        if output == "poisson" and (negative := values < 0).any():
+            raise InputError(f"{table.where(int(negative.argmax()), job.label)}: a count cannot be negative.")
+        values = values[training]
+        if not 0 < values.std() < np.inf or values.min() == values.max():
+            raise InputError(f"{where}: the labels do not vary, so there is nothing to learn.")
+        if output == "poisson":
+            return cls(output, [], 0.0, float(values.mean()))
+        return cls(output, [], float(values.mean()), float(values.std()))
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) if self.output == "softmax" else 1
+
+    def read(self, table: Table, column: str, rows: Indices) -> np.ndarray:
+        """A class's number, or a target, for each of `rows`."""
+        if not self.classes:
+            return (table.numbers(column)[rows] - self.centre) / self.unit
+        names, codes = np.unique(table_labels(table, column, "classes")[rows], return_inverse=True)
+        numbers = {class_key(name): number for number, name in enumerate(self.classes)}
+        return np.array([numbers[class_key(str(name))] for name in names])[codes]
+
+    def targets(self, values: np.ndarray) -> Reals:
+        """What `read` gave, with a last axis as wide as the output layer."""
+        if self.output == "softmax":
+            return (values[..., None] == np.arange(self.outputs)).astype(np.float64)
+        return values[..., None].astype(np.float64)
+
+    def predictions(self, scores: Reals) -> dict[str, Any]:
+        values = FUNCTIONS[self.output](scores)
+        if self.output == "logistic":
+            values = np.hstack([1 - values, values])
+        if self.classes:
+            return prediction_columns(values.astype(np.float32), self.classes)
+        return {"prediction": values[:, 0] * self.unit + self.centre}
+
+
+def _classes(labels: np.ndarray) -> list[str]:
+    """In order, so the positive class of 0/1, no/yes and false/true is the second."""
+    distinct = np.unique(labels).tolist()
+    if labels.dtype.kind == "i":
+        return list(map(str, distinct))
+    return sorted({class_key(name): name for name in distinct}.values(), key=class_key)
+
+
+def _check_classes(where: str, output: str, classes: list[str]) -> None:
+    if len(classes) < 2:
+        raise InputError(f"{where}: every matched row has the same label, so there is nothing to learn.")
+    if len(classes) > (2 if output == "logistic" else MAX_CLASSES):
+        examples = ", ".join(map(repr, classes[:5]))
+        takes = 'two. Use "softmax" for more, or' if output == "logistic" else f"up to {MAX_CLASSES}. Use"
+        raise InputError(
+            f'{where} has {len(classes)} classes, such as {examples}, and "{output}" takes {takes} '
+            '"linear" for a number.'
+        )
+
+
+def _guess_output(table: Table, column: str) -> str:
+    labels = table_labels(table, column, "classes")
+    count = len(_classes(labels))
+    if count <= 2:
+        return "logistic"
+    if labels.dtype.kind == "i":
+        return "softmax" if count <= _MOST_GUESSED_CLASSES else "linear"
+    return "linear" if table.typed(column).kind == "number" else "softmax"
