@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
+# Tests and benchmarks start hundreds of processes, which would each compile all that they import.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test arm lint bench
 
 demo: .venv/plain
