@@ -86,7 +86,7 @@ def test_three_parties_train_as_in_simulation_then_score_and_open(deployment, ta
     for party in COLUMNS:
         deployment.join(party, None, "--consent", "open")
     deployment.finish()
-    (opened,) = {(deployment.home(party) / "coefficients.csv").read_text() for party in COLUMNS}
+    (opened,) = {(deployment.home(party) / "opened-model.csv").read_text() for party in COLUMNS}
     weights = {row["feature"]: float(row["coefficient"]) for row in csv.DictReader(opened.splitlines())}
     assert all(0.8 < weights[column] / weights["a"] < 1.25 for column in "bcdef")
 
