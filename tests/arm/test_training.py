@@ -8,20 +8,23 @@ import numpy as np
 import pytest
 
 from support.arm import PI32, PI64, TRIXIE
-from support.deployment import Deployment
+from support.deployment import PATIENCE, Deployment
 from support.pi import Pi
 from umbel.server.simulation import digits
 
 pytestmark = pytest.mark.arm
 
 SYSTEMS = {str(system): system for system in (PI32, PI64, TRIXIE)}
-ROUNDS = 8
+ROUNDS = 30
+PAIRS = "--min-group", "2"  # the smallest pods that still mask
 VERTICAL_JOB = f"""\
 model = "mlp"
 hidden = [8]
 parties = {[*SYSTEMS, "native"]}
 label_party = "{PI32}"
-epochs = 8
+epochs = 6
+batch_size = 200
+learning_rate = 1.0
 """
 
 
@@ -41,9 +44,8 @@ def test_pis_train_with_each_strategy(pis, tmp_path):
     with Deployment(tmp_path / "deployment") as deployment:
 
         def install(name):
-            pis[name].install(
-                deployment.invite, "--data", pis[name].add_data("my rows.csv", ""), "--name", name
-            )
+            data = pis[name].add_data("my rows.csv", "")
+            pis[name].install(deployment.invite, "--data", data, "--name", name, *PAIRS)
 
         with ThreadPoolExecutor() as pool:
             list(pool.map(install, pis))
@@ -61,16 +63,17 @@ def boot(deployment, pis, tables):
             deployment.devices[name] = deployment.start(name, umbel=pis[name].service)
         else:
             (path := deployment.folder / f"{name}.csv").write_text(table)
-            deployment.join(name, path)
+            deployment.join(name, path, *PAIRS)
 
 
 def train_in_clusters(deployment, pis, demo):
     """Each Pi alone holds one digit, so the model knows it only if that Pi's updates arrived intact."""
     header, *rows = (demo / "train.csv").read_text().splitlines()
-    labels = column(demo / "train.csv", "label")
+    labels = column(demo / "train.csv", "digit")
     names = [*pis, "native-a", "native-b", "native-c"]
     owners = np.where(np.isin(labels, ["0", "1", "2"]), labels.astype(int), np.arange(len(rows)) % len(names))
-    deployment.serve(demo / "job.toml", "--set", f"devices={len(names)}", "--set", f"rounds={ROUNDS}")
+    settings = f"devices={len(names)}", f"rounds={ROUNDS}", "min_group=2", f"round_timeout={PATIENCE}"
+    deployment.serve(demo / "job.toml", *(f"--set={setting}" for setting in settings))
     boot(
         deployment,
         pis,
@@ -84,7 +87,7 @@ def train_in_clusters(deployment, pis, demo):
         return column(pi.data / "scores.csv", "prediction")
 
     deployment.run("predict", deployment.out, "--data", demo / "test.csv", "--out", demo / "scores.csv")
-    native, truth = column(demo / "scores.csv", "prediction"), column(demo / "test.csv", "label")
+    native, truth = column(demo / "scores.csv", "prediction"), column(demo / "test.csv", "digit")
     assert all(np.mean(native[truth == digit] == digit) > 0.3 for digit in "012")
     with ThreadPoolExecutor() as pool:
         assert all(np.mean(scores == native) > 0.99 for scores in pool.map(predict, pis.values()))
