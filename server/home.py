@@ -11,6 +11,7 @@ So `umbel invite` and `umbel revoke` need no word with a running server.
 
 import hashlib
 import json
+import re
 import secrets
 import ssl
 import time
@@ -41,6 +42,7 @@ class ServerHome:
         check_format(facts["format"], FORMAT, str(self.path))
         self.address = Address.parse(facts["address"])
         self.certificate, self.key = self.path / "certificate.pem", self.path / "key.pem"
+        self.token_file = self.path / "operator-token"
         try:
             self.fingerprint = hashlib.sha256(ssl.PEM_cert_to_DER_cert(self.certificate.read_text())).digest()
         except ValueError as error:
@@ -60,14 +62,20 @@ class ServerHome:
         certificate, key = generate_certificate(address.host)
         write_atomically(path / "certificate.pem", certificate)
         write_atomically(path / "key.pem", key, private=True)
-        write_atomically(path / "operator-token", secrets.token_urlsafe(24).encode() + b"\n", private=True)
+        _write_token(path / "operator-token")
         _write(path / "access.json", {"invites": {}, "revoked": []})
         _write(path / "home.json", {"format": FORMAT, "address": str(address)})
         return cls(path)
 
     @property
     def operator_token(self) -> str:
-        return (self.path / "operator-token").read_text().strip()
+        """Made anew if its file was removed, which is how an operator replaces it."""
+        if not self.token_file.exists():
+            _write_token(self.token_file)
+        token = self.token_file.read_text(errors="replace").strip()
+        if not re.fullmatch(r"[A-Za-z0-9_-]{16,}", token):
+            raise InputError(f"{self.token_file} is damaged. Remove it, and the server makes a new token.")
+        return token
 
     def accept(self, invite: Invite, seconds: float | None = None) -> None:
         """Let new devices in with `invite`, for `seconds` by the server's clock or for good."""
@@ -127,6 +135,10 @@ def _read(path: Path, *keys: str) -> dict[str, Any]:
         return {key: found[key] for key in keys}
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} is damaged.") from error
+
+
+def _write_token(path: Path) -> None:
+    write_atomically(path, secrets.token_urlsafe(24).encode() + b"\n", private=True)
 
 
 def _write(path: Path, value: dict[str, Any]) -> None:

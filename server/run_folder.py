@@ -3,6 +3,7 @@
 run.json         the format, the run's id and its job
 history.jsonl    a line per round or epoch, written as it goes
 checkpoint.json  what a resumed run starts from, and how many lines of history it covers
+report.html      the operator's page as the run left it, however it ended
 result.json      written last, so a folder whose result says "finished" is whole
 """
 
@@ -18,6 +19,8 @@ from ..protocol.files import write_atomically
 from ..protocol.job import job_table
 from ..strategies.journal import Journal
 from .job_file import JobFile
+from .page.document import document
+from .page.view import View
 
 FORMAT = 1
 _MAY_CHANGE_ON_RESUME = {"round_timeout"}
@@ -77,14 +80,17 @@ class RunFolder(Journal):
         except BaseException:
             os.close(self._lock)
             raise
+        self._view = View(self.run, self.job)
+        for entry in self.history:
+            self._view.record(entry)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
-            if isinstance(error, Exception) and not self.finished:
-                self._conclude({"status": "failed", "error": str(error)})
+            if error is not None:
+                self.abandon(error)
         finally:
             os.close(self._lock)
 
@@ -94,6 +100,7 @@ class RunFolder(Journal):
 
     def record(self, entry: dict[str, Any]) -> None:
         super().record(entry)
+        self._view.record(entry)
         with (self.path / "history.jsonl").open("ab") as history:
             history.write(_line(entry))
 
@@ -102,6 +109,7 @@ class RunFolder(Journal):
         self._watch(self.status)
 
     def say(self, text: str) -> None:
+        self._view.say(text)
         self._say(text)
 
     def save(self, checkpoint: dict[str, Any]) -> None:
@@ -116,14 +124,30 @@ class RunFolder(Journal):
     def finish(self, outcome: dict[str, Any]) -> None:
         self._conclude({"status": "finished", **outcome})
 
-    def _conclude(self, result: dict[str, Any]) -> None:
-        self.result = {"format": FORMAT, "strategy": self.job["strategy"], **result}
-        self.write("result.json", _line(self.result, indent=2))
+    def abandon(self, cause: BaseException) -> None:
+        """Put on record what ended the run, unless it had ended already."""
+        if not self.result:
+            failed = isinstance(cause, Exception)
+            self._conclude({"status": "failed", "error": str(cause)} if failed else {"status": "interrupted"})
+
+    def snapshot(self) -> dict[str, Any]:
+        """What the page shows now. Any thread may ask."""
+        return self._view.snapshot(self.status, self.result)
+
+    def _conclude(self, outcome: dict[str, Any]) -> None:
+        result = {"format": FORMAT, "strategy": self.job["strategy"], **outcome}
+        self.write("report.html", document(self._view.snapshot(self.status, result)))
+        self.write("result.json", _line(result, indent=2))
+        self.result = result
+
+    def _forget_ending(self) -> None:
+        for name in "result.json", "report.html":
+            (self.path / name).unlink(missing_ok=True)
 
     def _begin(self) -> None:
         self.write("run.json", _line({"format": FORMAT, "run": self.run.hex(), "job": self.job}, indent=2))
         self.write("history.jsonl", b"")
-        (self.path / "result.json").unlink(missing_ok=True)
+        self._forget_ending()
 
     def _pick_up(self) -> None:
         run = read_run(self.path)
@@ -142,7 +166,7 @@ class RunFolder(Journal):
         else:
             lines = lines[: saved.get("history", 0)]
             self.write("history.jsonl", b"".join(line + b"\n" for line in lines))
-            (self.path / "result.json").unlink(missing_ok=True)
+            self._forget_ending()
         self.history = [_parse(line, self.path / "history.jsonl") for line in lines]
 
 

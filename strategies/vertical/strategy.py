@@ -90,7 +90,9 @@ class ThirdPartyActivation(Strategy):
                 "match_seconds": attempt.match_seconds,
             }
         journal.show(phase={"train": "training", "predict": "predicting", "open": "opening"}[job.task])
-        journal.show(rows_matched=attempt.rows, rows=attempt.sizes)
+        widths = attempt.plan.widths.items()
+        columns = {name: width - (name == job.helper) for name, width in widths}  # less the bias
+        journal.show(rows_matched=attempt.rows, rows=attempt.sizes, columns=columns)
         if job.task == "train":
             outcome |= self._train(attempt)
         elif job.task == "predict":
