@@ -1,6 +1,6 @@
 """Users' files in, arrays out, and predictions back to a file. Needs NumPy alone, and Pillow for images."""
 
-from .cells import class_key
+from ...protocol.names import class_key
 from .examples import Examples
 from .identifiers import ids
 from .loading import load_examples

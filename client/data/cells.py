@@ -1,24 +1,12 @@
-"""When two pieces of text mean the same, and the words that mean "empty", "yes" and "no"."""
-
-import unicodedata
+"""The words that mean "empty", "yes" and "no"."""
 
 MISSING = frozenset(
     ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?", ".", "-", "--"]
-) | {"\N{EN DASH}", "\N{EM DASH}"}
+) | {"#na", "n.a", "-nan", "(null)", "..", "\N{EN DASH}", "\N{EM DASH}"}
 BOOLEANS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], 1.0),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], 0.0),
 }
-
-
-def class_key(name: str) -> str:
-    """What is left of a class, category or column name without letter case and spare spaces."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
-
-
-def column_key(name: str) -> str:
-    """`Customer ID` and `customer_id` are one column."""
-    return class_key(name.replace("_", " ")) or name.strip()
 
 
 def is_missing(cell: str) -> bool:

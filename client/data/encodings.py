@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...protocol.errors import InputError
-from .cells import class_key
+from ...protocol.names import class_key
 from .column import Column
 
 CLIP_DEVIATIONS = 8
@@ -18,7 +18,7 @@ _FAR = 30
 
 @dataclass(frozen=True)
 class Encoding:
-    """A number's feature is (clip(value, low, high) - centre) / scale, and 0 where the cell is empty."""
+    """A number's feature is (clip(value, low, high) - centre) / scale, and an empty cell is `fill`."""
 
     column: str
     kind: str
@@ -27,6 +27,7 @@ class Encoding:
     scale: float = 1.0
     low: float = 0.0
     high: float = 0.0
+    fill: float = 0.0
     clipped: int = 0
     categories: list[str] = field(default_factory=list)
 
@@ -36,7 +37,7 @@ class Encoding:
 
     def describe(self) -> list[dict[str, Any]]:
         plain = {"name": self.column, "column": self.column, "kind": self.kind, "category": None}
-        plain |= {"centre": self.centre, "scale": self.scale, "fill": self.centre}
+        plain |= {"centre": self.centre, "scale": self.scale, "fill": self.fill}
         if self.kind != "category":
             return [plain | {"low": self.low, "high": self.high}]
         return [
@@ -48,7 +49,7 @@ class Encoding:
         features = np.clip(values.astype(np.float64, copy=False), self.low, self.high)
         features -= self.centre
         features /= self.scale
-        features[np.isnan(features)] = 0
+        features[np.isnan(features)] = (self.fill - self.centre) / self.scale
         return features
 
     def positions(self, column: Column) -> np.ndarray:
@@ -70,11 +71,17 @@ def fit_categories(column: Column, rows: np.ndarray) -> Encoding:
 
 def fit_numbers(column: Column, rows: np.ndarray, table_name: str) -> Encoding:
     values = column.values[rows].astype(np.float64, copy=False)
-    if (empty := np.isnan(values)).any():
-        values = values[~empty]
-    least, most = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
+    fill = None
+    if (empty := np.isnan(values)).all():  # even its kind is unknown
+        return Encoding(column.name, "category")
+    if empty.any():
+        filled = values[~empty]
+        if filled.min() == filled.max():  # a flag, ticked or left empty, which the mean would erase
+            fill = 1.0 if filled[0] == 0 else 0.0
+        values = filled if fill is None else np.where(empty, fill, values)
+    least, most = float(values.min()), float(values.max())
     if least == most:  # nothing can be learnt from it, so it is 0 whatever later files hold
-        return Encoding(column.name, column.kind, column.style, least, 1.0, least, least)
+        return Encoding(column.name, column.kind, column.style, least, 1.0, least, least, least)
     with np.errstate(all="ignore"):
         low, high = _fences(values)
         usual = values if low <= least and most <= high else values[(low <= values) & (values <= high)]
@@ -86,7 +93,8 @@ def fit_numbers(column: Column, rows: np.ndarray, table_name: str) -> Encoding:
             "Change their unit."
         )
     clipped = 0 if low <= least and most <= high else int(((values < low) | (values > high)).sum())
-    return Encoding(column.name, column.kind, column.style, centre, scale, low, high, clipped)
+    fill = centre if fill is None else min(max(fill, low), high)
+    return Encoding(column.name, column.kind, column.style, centre, scale, low, high, fill, clipped)
 
 
 def _fences(values: np.ndarray) -> tuple[float, float]:

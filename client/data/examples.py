@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...protocol.errors import InputError, suggest
-from .cells import class_key, column_key, shown
+from ...protocol.names import class_key, column_key
+from .cells import shown
 
 
 @dataclass(frozen=True, eq=False)

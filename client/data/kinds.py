@@ -1,18 +1,29 @@
 """What a column of text holds: numbers, booleans, dates or categories."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 from typing import NoReturn
 
 import numpy as np
 
 from ...protocol.errors import InputError
+from ...protocol.names import class_key
 from . import dates, numerals
-from .cells import BOOLEANS, class_key, is_missing, shown
+from .cells import BOOLEANS, MISSING, shown
 from .column import Column, Form
-from .scan import Spellings
+from .spellings import Readings, Spellings, proofs, readable
 
 _NOUNS = {"number": "a number", "date": "a date", "boolean": "true or false"}
+_SAMPLE = 200
+
+_FEW_CATEGORIES = 20
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]{0,20}\s?((?:[^\W\d]|[°/²³\"'])[^\d\s]{0,9})")
+_LIKE_A_DATE = re.compile(
+    r"(?:\D{2,12} )?(?:\d\d?\.?[-/ ](?:de )?[^\W\d]{3,10}\.?[-/ ](?:de )?\d\d(?:\d\d)?"
+    r"|\d\d?[-/.]\d\d?[-/.]\d{4}|\d{4}[-/.]\d\d?[-/.]\d\d?)(?:,?[ T]\d\d?[:.h]\d\d.{0,30})?"
+)
 
 
 @dataclass(frozen=True)
@@ -31,8 +42,10 @@ class Interpreter:
     ) -> None:
         self._name, self._dialect, self._where = name, dialect, where
         self._codes = spellings.codes
-        self._distinct = spellings.distinct
-        self._filled = {code: cell for code, cell in enumerate(self._distinct) if not is_missing(cell)}
+        distinct = list(map(str.strip, spellings.distinct))
+        self._filled = ~np.fromiter(map(MISSING.__contains__, map(str.lower, distinct)), bool, len(distinct))
+        self._cells = list(compress(distinct, self._filled.tolist()))
+        """The spellings that are not empty. Every index below is into these."""
 
     def column(self, form: Form | None = None) -> Column:
         """The column in the given form, or in the one that its cells suggest."""
@@ -41,50 +54,73 @@ class Interpreter:
             return self._categories()
         read = {"number": self._numbers, "date": self._dates, "boolean": self._booleans}[form.kind]
         values, style = read(form.style)
-        by_code = np.full(len(self._distinct), np.nan)
-        by_code[list(self._filled)] = values
+        by_code = np.full(len(self._filled), np.nan)
+        by_code[self._filled] = values
         return Column(self._name, form.kind, by_code[self._codes], style=style)
 
     def _kind(self) -> str:
         """Mostly numbers means numbers, so that a stray word is refused rather than made a category."""
-        codes = list(self._filled)
-        words = {class_key(cell) for cell in self._filled.values()} if len(codes) < 100 else {""}
-        if words <= BOOLEANS.keys() and any(map(str.isalpha, words)):
+        if self._are_booleans():
             return "boolean"
-        if not codes:
+        if not self._cells:
             return "number"
-        counts = np.bincount(self._codes)[codes]
-        sample = np.argsort(-counts, kind="stable")[:200] if len(codes) > 400 else np.arange(len(codes))
-        sample = np.union1d(sample, np.arange(0, len(codes), len(codes) // 400 + 1))
+        counts = np.bincount(self._codes)[self._filled]
+        spread = np.arange(0, len(counts), len(counts) // (2 * _SAMPLE) + 1)
+        sample = np.union1d(np.argsort(-counts, kind="stable")[:_SAMPLE], spread)
+        cells = [self._cells[at] for at in sample]
         for kind, readings in (("number", numerals.readings), ("date", dates.readings)):
-            fits = np.array([bool(readings(self._filled[codes[at]])) for at in sample])
+            fits = readable(readings(cells))
             if fits.mean() > 0.5 or 2 * counts[sample][fits].sum() >= counts[sample].sum():
                 return kind
+        if len(cells) > _FEW_CATEGORIES:
+            self._refuse_lookalikes({int(at): cell for at, cell in zip(sample, cells, strict=True)})
         return "category"
 
+    def _are_booleans(self) -> bool:
+        """T and Y in one column are two codes, not two ways of saying yes."""
+        words = set(map(class_key, self._cells)) if len(self._cells) < 100 else {""}
+        letters = {word for word in words if len(word) == 1 and word.isalpha()}
+        one_pair = letters <= {"t", "f"} or letters <= {"y", "n"}
+        return one_pair and words <= BOOLEANS.keys() and any(map(str.isalpha, words))
+
+    def _refuse_lookalikes(self, sample: dict[int, str]) -> None:
+        """Amounts and dates that cannot be read would make hundreds of useless categories."""
+        units = {at: match[1] for at, cell in sample.items() if (match := _WITH_UNIT.fullmatch(cell))}
+        if 2 * len(units) > len(sample) and len(set(units.values())) <= 3:
+            self._refuse(
+                min(units),
+                "is a number with a unit. Move the unit to the column's name. "
+                "If the column holds categories, start each with a letter.",
+            )
+        dated = [at for at, cell in sample.items() if _LIKE_A_DATE.fullmatch(cell)]
+        if 2 * len(dated) > len(sample):
+            unread = ~readable(dates.readings([sample[at] for at in dated]))
+            self._refuse(
+                dated[unread.argmax()], "is not a date that Umbel can read. Write dates as YYYY-MM-DD."
+            )
+
     def _categories(self) -> Column:
-        first_spellings: dict[str, tuple[int, str]] = {}
-        merged = np.empty(len(self._distinct), np.int32)
-        for code, cell in enumerate(self._distinct):
-            cell = cell.strip() if code in self._filled else ""
-            merged[code] = first_spellings.setdefault(class_key(cell), (len(first_spellings), cell))[0]
-        return Column(
-            self._name, "category", merged[self._codes], [cell for _, cell in first_spellings.values()]
-        )
+        cells = np.full(len(self._filled), "", object)
+        cells[self._filled] = self._cells
+        merged = Spellings(list(map(class_key, cells))).codes
+        first_spellings = cells[np.unique(merged, return_index=True)[1]]
+        return Column(self._name, "category", merged[self._codes], first_spellings.tolist())
 
-    def _booleans(self, _: str) -> tuple[list[float], str]:
-        for code, cell in self._filled.items():
-            if class_key(cell) not in BOOLEANS:
-                self._refuse_word(code, "boolean")
-        return [BOOLEANS[class_key(cell)] for cell in self._filled.values()], ""
+    def _booleans(self, _: str) -> tuple[np.ndarray, str]:
+        values = np.array([BOOLEANS.get(class_key(cell), np.nan) for cell in self._cells])
+        self._require(~np.isnan(values), "boolean")
+        return values, ""
 
-    def _numbers(self, trained: str) -> tuple[list[float], str]:
-        found = self._readings(numerals.readings, "number")
+    def _numbers(self, trained: str) -> tuple[np.ndarray, str]:
+        if self._are_booleans():  # where training had 1 and 0
+            return self._booleans("")
+        found = numerals.readings(self._cells)
+        self._require(readable(found), "number")
         delimiter = self._dialect.delimiter
-        mark = self._proven(found) or self._dialect.mark or (trained[1:] if trained[:1] == delimiter else "")
+        mark = _proven(found) or self._dialect.mark or (trained[1:] if trained[:1] == delimiter else "")
         if not mark and (unclear := _unclear(found)):
-            if delimiter == ";" or any("," in self._filled[code] for code in unclear):
-                low, high = sorted(found[unclear[0]].values(), key=abs)
+            if delimiter == ";" or any("," in self._cells[at] for at in unclear):
+                low, high = sorted((values[unclear[0]] for values in found.values()), key=abs)
                 self._refuse(
                     unclear[0],
                     f"could be {low:g} or {high:g}, and nothing else in the file says which. "
@@ -93,40 +129,45 @@ class Interpreter:
             mark = "."
         return self._choose(found, mark or ".", "decimal mark"), mark and delimiter + mark
 
-    def _dates(self, trained: str) -> tuple[list[float], str]:
-        found = self._readings(dates.readings, "date")
-        order = trained or self._proven(found)
+    def _dates(self, trained: str) -> tuple[np.ndarray, str]:
+        found = dates.readings(self._cells)
+        self._require(readable(found), "date")
+        if (short := np.fmax(*found.values()) == dates.UNCLEAR_CENTURY).any():
+            self._refuse(int(short.argmax()), "could be in the 1900s or the 2000s. Write years in full.")
+        order = _proven(found) or trained
         if not order and (unclear := _unclear(found)):
-            order = dates.customary_order(self._filled[unclear[0]]) or self._refuse(
+            order = dates.customary_order(self._cells[unclear[0]]) or self._refuse(
                 unclear[0],
                 "could have the day or the month first, and no date in the column says which. "
                 "Write dates as YYYY-MM-DD.",
             )
         return self._choose(found, order or dates.DAY_FIRST, "order of day and month"), order
 
-    def _readings(self, read: Callable[[str], dict[str, float]], kind: str) -> dict[int, dict[str, float]]:
-        return {code: read(cell) or self._refuse_word(code, kind) for code, cell in self._filled.items()}
+    def _choose(self, found: Readings, style: str, what: str) -> np.ndarray:
+        if (other := np.isnan(found[style])).any():
+            self._refuse(
+                int(other.argmax()),
+                f"does not have the column's {what} ({style}). Write all its cells alike.",
+            )
+        return found[style]
 
-    def _proven(self, found: dict[int, dict[str, float]]) -> str:
-        return next((style for ways in found.values() if len(ways) == 1 for style in ways), "")
+    def _require(self, fits: np.ndarray, kind: str) -> None:
+        if not fits.all():
+            self._refuse(
+                int(fits.argmin()),
+                f"is not {_NOUNS[kind]}, in a column of {kind}s. Correct it or leave the cell empty. "
+                "If the column holds categories, start each with a letter.",
+            )
 
-    def _choose(self, found: dict[int, dict[str, float]], style: str, what: str) -> list[float]:
-        for code, ways in found.items():
-            if style not in ways:
-                self._refuse(code, f"does not have the column's {what} ({style}). Write all its cells alike.")
-        return [ways[style] for ways in found.values()]
-
-    def _refuse_word(self, code: int, kind: str) -> NoReturn:
-        self._refuse(
-            code,
-            f"is not {_NOUNS[kind]}, in a column of {kind}s. Correct it or leave the cell empty. "
-            "If the column holds categories, start each with a letter.",
-        )
-
-    def _refuse(self, code: int, complaint: str) -> NoReturn:
-        row = int(np.argmax(self._codes == code))
-        raise InputError(f"{self._where(row)}: {shown(self._distinct[code].strip())} {complaint}")
+    def _refuse(self, at: int, complaint: str) -> NoReturn:
+        row = int(np.argmax(self._codes == np.flatnonzero(self._filled)[at]))
+        raise InputError(f"{self._where(row)}: {shown(self._cells[at])} {complaint}")
 
 
-def _unclear(found: dict[int, dict[str, float]]) -> list[int]:
-    return [code for code, ways in found.items() if len(set(ways.values())) > 1]
+def _proven(found: Readings) -> str:
+    return next(iter(proofs(found)), "")
+
+
+def _unclear(found: Readings) -> list[int]:
+    """The cells that have two values."""
+    return np.flatnonzero(np.fmin(*found.values()) < np.fmax(*found.values())).tolist()

@@ -1,15 +1,19 @@
 """Labels as a file has them: whole numbers, class names, or numbers to regress on."""
 
+from itertools import compress
+
 import numpy as np
 
 from ...protocol.errors import InputError
+from ...protocol.names import class_key
 from . import numerals
-from .cells import class_key, is_missing
-from .scan import Spellings
+from .cells import is_missing, shown
+from .spellings import Spellings, readable
 from .table import Table
 
 _MAX_WHOLE = 1 << 53
 _MAX_NAME_CHARACTERS = 200
+_ROWS_A_STRAY = 100  # rarer words than this, none of them repeated, are slips rather than classes
 _REAL_CLASSES = ("none", "-")  # "no finding" and "negative", though elsewhere they mean an empty cell
 
 
@@ -18,9 +22,17 @@ def table_labels(table: Table, column: str, labels: str) -> np.ndarray:
         return array_labels(table.name, table.numbers(column), labels)
     spellings = Spellings(table.text(column))
     names = spellings.distinct
-    among_words = any(not is_missing(name) and not numerals.readings(name) for name in names)
-    empty = [is_missing(name) and not (among_words and class_key(name) in _REAL_CLASSES) for name in names]
-    table.require_filled(column, np.array(empty, bool)[spellings.codes])
+    empty = np.fromiter(map(is_missing, names), bool, len(names))
+    words = ~empty & ~readable(numerals.readings(names))
+    if words.any():
+        empty[empty] = [class_key(name) not in _REAL_CLASSES for name in compress(names, empty)]
+    table.require_filled(column, empty[spellings.codes])
+    strays = np.flatnonzero(words[spellings.codes])
+    if 0 < len(strays) <= max(table.rows // _ROWS_A_STRAY, 1) and len(strays) == words.sum() < table.rows / 4:
+        raise InputError(
+            f"{table.where(int(strays[0]), table[column].name)}: {shown(names[words.argmax()])} is not a "
+            "number, and the other labels are. Correct it or remove the row."
+        )
     return named_labels(table.name, names)[spellings.codes]
 
 
@@ -28,11 +40,11 @@ def named_labels(source: str, names: list[str]) -> np.ndarray:
     """Whole numbers if every name is one, and otherwise the names."""
     if any(len(name) > _MAX_NAME_CHARACTERS for name in names):
         raise InputError(f"{source} has a class name of over {_MAX_NAME_CHARACTERS} characters, the limit.")
-    numbers = [set(numerals.readings(name).values()) for name in names]
-    values = [min(ways, key=abs) for ways in numbers if ways]
-    if len(values) == len(names) and all(value.is_integer() and abs(value) < _MAX_WHOLE for value in values):
-        return np.array(values, np.int64)
-    return np.array([name.strip() for name in names], str)
+    names = [name.strip() for name in names]
+    point, comma = numerals.readings(names).values()
+    values = np.where(np.isnan(point) | (np.abs(comma) < np.abs(point)), comma, point)  # 1,000 is class 1
+    whole = (values == np.floor(values)) & (np.abs(values) < _MAX_WHOLE)
+    return values.astype(np.int64) if whole.all() else np.array(names, str)
 
 
 def array_labels(source: str, y: np.ndarray | None, labels: str | None) -> np.ndarray:

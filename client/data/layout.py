@@ -4,13 +4,15 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import compress, islice, pairwise
 from statistics import mode
 
 from ...protocol.errors import InputError, suggest
+from ...protocol.names import column_key
 from . import numerals
-from .cells import column_key, shown
+from .cells import shown
 from .lines import Lines, Record, records
+from .spellings import readable
 
 DELIMITERS = "\t;|,"
 MAX_COLUMNS = 200_000
@@ -86,7 +88,7 @@ def _filled_width(cells: list[str]) -> int:
 
 def _is_data(names: list[str]) -> bool:
     """Numbers are column names only when they count up, as pixels and years do."""
-    numbers = [name for name in names[:100] if numerals.readings(name)]
+    numbers = list(compress(names, readable(numerals.readings(names[:100]))))
     if not all(number.isdecimal() for number in numbers) or len(numbers) == 1:
         return True
     return any(int(right) != int(left) + 1 for left, right in pairwise(numbers))

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ...protocol.errors import InputError
+from ...protocol.names import column_key
 from .archives import read_archive
-from .cells import column_key, shown
+from .cells import shown
 from .examples import Examples
 from .images import is_image, read_images
 from .labels import array_labels, table_labels
@@ -73,7 +74,7 @@ def _feature(table: Table, name: str) -> np.ndarray:
         row = int(np.argmax([bool(cell) for cell in table.text(name)]))
         raise InputError(
             f"{table.where(row, name)}: {shown(table.text(name)[row])} is not a number. "
-            "The model takes numbers and booleans: encode the column, or remove it."
+            "The model takes numbers and booleans: encode the column, or leave it out of `features`."
         )
     table.require_filled(name, np.isnan(column.values))
     return column.values

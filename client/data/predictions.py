@@ -11,9 +11,14 @@ from ...protocol.errors import InputError
 from ...protocol.files import write_atomically
 
 _CELLS_AT_A_TIME = 1 << 18
-_FORMULA = re.compile(r"(?!-\d+(?:\.\d+)?(?:[eE][-+]?\d+)?\Z)(?:\s*[-=+@]|[\t\r])")
+_STARTS_FORMULA = r"\s*[-=+@\uff0d\uff1d\uff0b\uff20]"
+_NEGATIVE = r"-\d+(?:\.\d+)?(?:[eE][-+]?\d+)?\Z"
+# A spreadsheet that expects semicolons starts a cell after each, and after each line break, quoted or not.
+_BEFORE_FORMULA = re.compile(
+    rf'\A(?!{_NEGATIVE})(?={_STARTS_FORMULA}|[\t\r])|(?<=[;\t\r\n])(?="*{_STARTS_FORMULA})'
+)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
-_MAY_BE_FORMULA = re.compile(r"\0\s*[-=+@]")
+_MAY_BE_FORMULA = re.compile(rf"\0{_STARTS_FORMULA}")
 
 
 def prediction_columns(probabilities: np.ndarray, classes: Sequence[Any] | None = None) -> dict[str, Any]:
@@ -63,6 +68,5 @@ def _formatted(values: Any) -> tuple[str, list[Any]]:
 
 def _as_text(cell: str) -> str:
     """A spreadsheet takes a cell that starts with an apostrophe as text."""
-    if _FORMULA.match(cell):
-        cell = f"'{cell}"
+    cell = _BEFORE_FORMULA.sub("'", cell)
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell

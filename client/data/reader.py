@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from ...protocol.errors import InputError
+from ...protocol.names import column_key
 from . import numerals
-from .cells import column_key, shown
+from .cells import shown
 from .column import Column, Form
 from .kinds import Dialect
 from .layout import Layout, find_layout
@@ -26,7 +27,7 @@ def read_table(
 ) -> Table:
     """Read a CSV file. Columns in `text` stay text, and those in `expect` must exist.
 
-    With `forms`, those columns are read in their form, if they have one, and the rest, apart from `text`, are left out.
+    With `forms`, only those columns and `text` are read, each in its form if it has one.
     """
     path = Path(path)
     with open_lines(path) as lines:
@@ -41,7 +42,8 @@ def read_table(
         if key and (forms is None or key in form_of or index in texts)
     }
     spelt = {index for index, form in wanted.items() if form and form.kind != "number"}
-    scan = _scan(path, layout, texts, spelt | {index for index, key in enumerate(keys) if not key}, precision)
+    spelt |= {index for index, key in enumerate(keys) if not key}
+    scan = _scan(path, layout, texts, spelt, precision)
     table = Table(str(path), np.frombuffer(scan.line_numbers, np.int64), _dialect(scan))
     _check_unnamed(table, scan)
     for index, form in wanted.items():
@@ -54,9 +56,14 @@ def _scan(path: Path, layout: Layout, text: Collection[int], spelt: Collection[i
         scan = Scan(layout, text, spelt, precision)
         with open_lines(path) as lines:
             scan.read(lines)
-        if scan.complete:
+        if scan.numbers and layout.delimiter == "," and _dialect(scan).mark == ",":
+            spelt = range(
+                len(layout.names)
+            )  # beside "0,5", the 1.234 that looked plain is a thousand and more
+        elif scan.complete:
             return scan
-        spelt = set(scan.spelt)
+        else:
+            spelt = set(scan.spelt)
 
 
 def _dialect(scan: Scan) -> Dialect:

@@ -9,9 +9,8 @@ get their kind once the whole column is known.
 import csv
 import re
 from array import array
-from collections import defaultdict
 from collections.abc import Collection, Sequence
-from itertools import count, groupby
+from itertools import groupby
 
 import numpy as np
 
@@ -20,31 +19,13 @@ from . import numerals
 from .cells import is_missing, shown
 from .layout import Layout
 from .lines import Lines, Record, split
+from .spellings import Spellings
 
 MAX_ROWS = 100_000_000
 
 _FIRST_BLOCK, _BLOCK = 1 << 12, 1 << 19
+_BLOCK_A_COLUMN = 1000  # each block costs a little for every column
 _MAX_GAP_SPELLINGS = 8
-
-
-class Spellings:
-    """A column as the distinct texts in it, in order of first appearance, and a code for each row."""
-
-    def __init__(self, cells: Sequence[str] = ()) -> None:
-        self._code_of: dict[str, int] = defaultdict(count().__next__)
-        self._codes = array("i")
-        self.extend(cells)
-
-    def extend(self, cells: Sequence[str]) -> None:
-        self._codes.fromlist(list(map(self._code_of.__getitem__, cells)))
-
-    @property
-    def distinct(self) -> list[str]:
-        return list(self._code_of)
-
-    @property
-    def codes(self) -> np.ndarray:
-        return np.frombuffer(self._codes, np.intc)
 
 
 class Scan:
@@ -71,7 +52,7 @@ class Scan:
         for _ in range(self.layout.line - 1):
             lines.block(0)
         list(lines.records(lines.block(0), delimiter))  # the header
-        size = max(_BLOCK, 1000 * min(len(self.layout.names), 4000))
+        size = max(_BLOCK, _BLOCK_A_COLUMN * min(len(self.layout.names), 4000))
         block = lines.block(_FIRST_BLOCK)
         while block:
             if not (self.line_numbers and self._add_quickly(block, lines.number - len(block))):
@@ -147,8 +128,9 @@ class Scan:
             self._check_length(name, line, cells)
         columns = list(zip(*(cells[: len(self.layout.names)] for _, cells in rows), strict=True))
         if not self.mark:
-            mark = numerals.proven_mark(cell for index in self.numbers for cell in columns[index])
-            self.mark = "" if mark == self.layout.delimiter else mark
+            self.mark = numerals.proven_mark(
+                cell for index in self.numbers for cell in columns[index] if self.layout.delimiter not in cell
+            )
         for index, cells in enumerate(columns):
             if index in self.numbers:
                 try:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ...protocol.errors import InputError, suggest
-from .cells import column_key
+from ...protocol.names import column_key
 from .column import Column, Form
 from .kinds import Dialect, Interpreter
-from .scan import Spellings
+from .spellings import Spellings
 
 
 class Table:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...protocol.errors import InputError, check_format
-from .cells import column_key
+from ...protocol.names import column_key
 from .column import Column, Form
 from .encodings import Encoding, fit_categories, fit_numbers
 from .reader import read_table
@@ -76,6 +76,8 @@ class Transform:
         band: list[tuple[Encoding, Column]] = []
         end = 0
         for encoding, start in zip(self.encodings, starts, strict=False):
+            if not encoding.width:
+                continue
             column = table.typed(encoding.column, Form(encoding.kind, encoding.style))
             if len(band) == _BAND or encoding.kind == "category":
                 _write_band(features[:, end - len(band) : end], band, rows)
