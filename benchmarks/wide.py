@@ -132,12 +132,13 @@ def _umbel(*arguments: object) -> float:
 
 def _seconds(*command: object) -> float:
     start = time.perf_counter()
-    subprocess.run([*map(str, command)], check=True, stdout=subprocess.DEVNULL)
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
     return time.perf_counter() - start
 
 
 def _gigabytes(*arguments: object) -> float:
-    process = subprocess.Popen([*Deployment.UMBEL, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([*Deployment.UMBEL, *map(str, arguments)], stderr=subprocess.DEVNULL)
     peaks = {}
     while process.poll() is None:
         with suppress(OSError, IndexError):  # a process has just ended
