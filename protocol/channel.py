@@ -21,6 +21,14 @@ _MAX_BACKLOG = 1024  # pongs that a peer asked for and has not read
 _WOULD_BLOCK = (ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
+def reuse_freed_memory() -> None:
+    """Once glibc has seen a large block freed, it keeps smaller ones rather than unmapping them.
+
+    Otherwise every large message lands on fresh pages, whose faults cost more than its encryption.
+    """
+    bytes(16 << 20)
+
+
 class Channel:
     """Methods raise OSError once the connection is of no more use."""
 
@@ -37,7 +45,7 @@ class Channel:
         """The binary messages that have arrived, after the HTTP request or response that opens them."""
         for turn in range(_RECORDS_A_TURN):
             try:
-                record = self.socket.recv(_RECORD)
+                record = self.socket.read(_RECORD)
             except _WOULD_BLOCK:
                 break
             except OSError:
@@ -77,7 +85,7 @@ class Channel:
             if not framed and not self._frame_next():
                 return True
             try:
-                sent = self.socket.send(framed[0]) if framed[0] else 0
+                sent = self._write(framed[0]) if framed[0] else 0
             except _WOULD_BLOCK:
                 break
             if sent == len(framed[0]):
@@ -85,6 +93,16 @@ class Channel:
             else:
                 framed[0] = memoryview(framed[0])[sent:]
         return False
+
+    def _write(self, data: Buffer) -> int:
+        """Each TLS record is a write of its own. Several are let gather, or each would wake the peer."""
+        if len(data) <= 2 * _RECORD:
+            return self.socket.write(data)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 0)
+        try:
+            return self.socket.write(data)
+        finally:
+            self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def _frame_next(self) -> bool:
         while self.streams and self.websocket.state is State.OPEN:

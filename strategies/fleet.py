@@ -14,7 +14,8 @@ from ..protocol import messages
 from ..protocol.errors import ProtocolError, UmbelError
 from ..protocol.job import Job, job_table
 from ..protocol.keys import Card, check_name
-from ..protocol.messages import MESSAGE_TYPE, RECORD, Done, Hello, Ready, Refusal, Stop, Stranger
+from ..protocol.letters import CONFIG, Letter
+from ..protocol.messages import MESSAGE_TYPE, RECORD, Done, Fields, Hello, Ready, Refusal, Stop, Stranger
 from .journal import Journal
 
 T = TypeVar("T")
@@ -48,6 +49,7 @@ class Fleet:
         self.grid, self.job, self.journal = grid, job, journal
         self.round_trips = self.bytes_up = self.bytes_down = 0
         self.refusals: dict[int, Missing] = {}  # of the greeting, by node
+        self.overlaps = False  # whether the grid sends at once, and hands over replies as they are wanted
         self._owners: dict[str, bytes] = {}
         self.begin_attempt()
 
@@ -105,7 +107,23 @@ class Fleet:
 
     def ask(self, requests: Mapping[str, Any], expect: type[T]) -> dict[str, T | Missing]:
         """One round trip: each device's reply, or why there is none."""
-        return dict(self.read(requests, self.send(self.address(requests)), expect))
+        return dict(self.post(requests, expect))
+
+    def post(self, requests: Mapping[str, Any], expect: type[T]) -> Iterator[tuple[str, T | Missing]]:
+        """Send now, and `read` later. The link takes the messages as plain values, which is quicker."""
+        if (exchange := getattr(self.grid, "exchange", None)) is None:
+            return self.read(requests, self.send(self.address(requests)), expect)
+        timeout, outgoing = self.job.round_timeout, {}
+        for name, body in requests.items():
+            if name in self._nodes:
+                records = {RECORD: (CONFIG, self._encode(body))}
+                outgoing[self._nodes[name]] = Letter(records, None, MESSAGE_TYPE, "", timeout)
+        self.round_trips, self.overlaps = self.round_trips + bool(outgoing), True
+        replies = (
+            (node, None if letter.error else letter.records.get(RECORD, (CONFIG, {}))[1])
+            for node, letter in exchange(outgoing, timeout)
+        )
+        return self._answers(requests, replies, expect)
 
     def address(self, requests: Mapping[str, Any]) -> list[Message]:
         return [
@@ -116,24 +134,15 @@ class Fleet:
         if not outgoing:
             return []
         self.round_trips += 1
-        return self.grid.send_and_receive(outgoing, timeout=self.job.round_timeout)
+        replies = self.grid.send_and_receive(outgoing, timeout=self.job.round_timeout)
+        self.overlaps = isinstance(replies, Iterator)
+        return replies
 
     def read(
         self, asked: Iterable[str], replies: Iterable[Message], expect: type[T] | tuple[type[T], ...]
     ) -> Iterator[tuple[str, T | Missing]]:
         """Each of the `asked` exactly once, in the order of arrival."""
-        waiting = dict.fromkeys(asked)
-        for reply in replies:
-            name = self._names.get(reply.metadata.src_node_id)
-            if name is not None and name in waiting:
-                del waiting[name]
-                answer = self._open(reply, expect)
-                if isinstance(answer, Missing) and answer is not GONE and not answer.refused:
-                    self.forget(name)
-                yield name, answer
-        for name in waiting:
-            yield name, SILENT if name in self.cards else GONE
-            self.forget(name)
+        return self._answers(asked, ((r.metadata.src_node_id, _fields(r)) for r in replies), expect)
 
     def dismiss(self, name: str, status: int, reason: str) -> None:
         """Send one device away, without waiting for it."""
@@ -151,18 +160,38 @@ class Fleet:
     def traffic(self) -> dict[str, int]:
         return {"round_trips": self.round_trips, "bytes_up": self.bytes_up, "bytes_down": self.bytes_down}
 
-    def _message(self, node: int, body: Any) -> Message:
+    def _encode(self, body: Any) -> dict[str, Any]:
         fields = messages.encode(body, self.attempt)
         self.bytes_down += messages.size(fields)
-        return Message(
-            RecordDict({RECORD: ConfigRecord(fields)}), dst_node_id=node, message_type=MESSAGE_TYPE
-        )
+        return fields
 
-    def _open(self, reply: Message, expect: type[T] | tuple[type[T], ...]) -> T | Missing:
-        if reply.has_error():
+    def _message(self, node: int, body: Any) -> Message:
+        content = RecordDict({RECORD: ConfigRecord(self._encode(body))})
+        return Message(content, dst_node_id=node, message_type=MESSAGE_TYPE)
+
+    def _answers(
+        self,
+        asked: Iterable[str],
+        replies: Iterable[tuple[int, Fields | None]],
+        expect: type[T] | tuple[type[T], ...],
+    ) -> Iterator[tuple[str, T | Missing]]:
+        waiting = dict.fromkeys(asked)
+        for node, fields in replies:
+            name = self._names.get(node)
+            if name is not None and name in waiting:
+                del waiting[name]
+                answer = self._open(fields, expect)
+                if isinstance(answer, Missing) and answer is not GONE and not answer.refused:
+                    self.forget(name)
+                yield name, answer
+        for name in waiting:
+            yield name, SILENT if name in self.cards else GONE
+            self.forget(name)
+
+    def _open(self, fields: Fields | None, expect: type[T] | tuple[type[T], ...]) -> T | Missing:
+        if fields is None:
             return GONE
         with suppress(ProtocolError, KeyError, TypeError):
-            fields = dict(reply.content[RECORD])
             answer = messages.decode(fields)
             self.bytes_up += messages.size(fields)
             if isinstance(answer, Stranger):
@@ -175,7 +204,7 @@ class Fleet:
 
     def _admit(self, reply: Message) -> str | None:
         """Take an answer to a greeting. A name belongs to the first lasting key that uses it."""
-        node, ready = reply.metadata.src_node_id, self._open(reply, Ready)
+        node, ready = reply.metadata.src_node_id, self._open(_fields(reply), Ready)
         if self._greetings.pop(node, None) is None or ready is GONE:
             return None
         if isinstance(ready, Missing):
@@ -202,3 +231,7 @@ class Fleet:
     def _turn_away(self, node: int, stop: Stop) -> None:
         self.refusals[node] = Missing(stop.reason, users_fault=stop.status == 2, refused=True)
         self.grid.push_messages([self._message(node, stop)])
+
+
+def _fields(reply: Message) -> Fields | None:
+    return None if reply.has_error() else dict(reply.content.get(RECORD, {}).items())

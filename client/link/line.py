@@ -15,7 +15,7 @@ from websockets.http11 import Request, Response
 from websockets.protocol import State
 
 from ...protocol.admission import LONGEST_BACK_OFF, Farewell
-from ...protocol.channel import Channel
+from ...protocol.channel import Channel, reuse_freed_memory
 from ...protocol.errors import InputError, ProtocolError
 from ...protocol.wire import Packet
 from .dial import dial
@@ -40,6 +40,7 @@ class Line:
     def run(self) -> Farewell:
         """Serve until the device or the server ends the session."""
         session = self._session
+        reuse_freed_memory()
         threading.Thread(target=self._keep, name="umbel-link", daemon=True).start()
         try:
             while True:

@@ -6,7 +6,7 @@ import secrets
 import socket
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -119,7 +119,7 @@ class LinkGrid(StandaloneGrid):
         return list(self._listed)
 
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
-        requests = [self._send(message, math.inf, None) for message in messages]
+        requests = [self._send_message(message, math.inf, None) for message in messages]
         with self._port.lock:
             self._roster.pushed |= {request.number: request for request in requests}
         return [str(request.number) for request in requests]
@@ -138,33 +138,54 @@ class LinkGrid(StandaloneGrid):
         """A node that is gone gives an error reply. One that has not answered in time gives none."""
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         arrivals: deque[Request] = deque()
-        requests = [self._send(message, deadline, arrivals) for message in messages]
-        replies = self._collect(requests, arrivals)
+        requests = [self._send_message(message, deadline, arrivals) for message in messages]
+        replies = map(_reply, self._collect(requests, arrivals))
         return replies if self._streaming else list(replies)
+
+    def exchange(self, outgoing: Mapping[int, Letter], timeout: float) -> Iterator[tuple[int, Letter]]:
+        """A streaming `send_and_receive` of the same messages as plain values, by node id.
+
+        Building and checking Flower's objects costs the server as much as all the rest of a round trip.
+        """
+        deadline, arrivals = time.monotonic() + timeout, deque[Request]()
+        requests = [self._send(node, letter, deadline, None, arrivals) for node, letter in outgoing.items()]
+        return ((request.node, _letter(request)) for request in self._collect(requests, arrivals))
 
     def _nodes(self) -> list[Node]:
         with self._port.lock:
             return list(self._roster.nodes.values())
 
-    def _send(self, message: Message, deadline: float, arrivals: deque[Request] | None) -> Request:
+    def _send_message(self, message: Message, deadline: float, arrivals: deque[Request] | None) -> Request:
         metadata, records = message.metadata, letters.records_of(message.content)
-        parts = letters.pack(Letter(records, None, metadata.message_type, metadata.group_id, metadata.ttl))
+        letter = Letter(records, None, metadata.message_type, metadata.group_id, metadata.ttl)
         expires = min(deadline, time.monotonic() + metadata.ttl)
+        request = self._send(metadata.dst_node_id, letter, expires, metadata, arrivals)
+        name_message(message, str(request.number))
+        return request
+
+    def _send(
+        self,
+        node: int,
+        letter: Letter,
+        expires: float,
+        metadata: Metadata | None,
+        arrivals: deque[Request] | None,
+    ) -> Request:
+        parts = letters.pack(letter)
         with self._port.lock:
-            request = Request(next(self._numbers), metadata.dst_node_id, parts, expires, metadata, arrivals)
-            name_message(message, str(request.number))
+            request = Request(next(self._numbers), node, parts, expires, metadata, arrivals)
             self._roster.ask(request)
         return request
 
-    def _collect(self, requests: list[Request], arrivals: deque[Request]) -> Iterator[Message]:
-        deadline = max((request.expires for request in requests), default=0)
+    def _collect(self, requests: list[Request], arrivals: deque[Request]) -> Iterator[Request]:
+        deadline = max([request.expires for request in requests], default=0)
         try:
             for _ in requests:
                 if not arrivals:
                     self._port.wait(arrivals.__len__, deadline)
                 if not arrivals:
                     return
-                yield _reply(arrivals.popleft())
+                yield arrivals.popleft()
         finally:
             with self._port.lock:
                 for request in requests:
@@ -172,9 +193,19 @@ class LinkGrid(StandaloneGrid):
                 arrivals.clear()
 
 
+def _letter(request: Request) -> Letter:
+    outcome, request.outcome = request.outcome, None
+    try:
+        if isinstance(outcome, Packet):
+            return letters.unpack(outcome.parts)
+    except ProtocolError as error:
+        outcome = error
+    return Letter({}, (NODE_UNAVAILABLE, str(outcome)))
+
+
 def _reply(request: Request) -> Message:
     """Who replied, and to what, is the server's own knowledge: the device supplies only the content."""
-    asked, outcome, request.outcome = request.metadata, request.outcome, None
+    asked, letter = request.metadata, _letter(request)
     metadata = Metadata(
         run_id=asked.run_id,
         message_id=f"{request.number}-reply",
@@ -186,15 +217,12 @@ def _reply(request: Request) -> Message:
         ttl=asked.ttl,
         message_type=asked.message_type,
     )
-    if isinstance(outcome, Packet):
-        try:
-            letter = letters.unpack(outcome.parts)
-            if letter.error:
-                return Message(error=Error(*letter.error), metadata=metadata)  # pyright: ignore
-            return Message(content=letters.content_of(letter.records, flwr.app), metadata=metadata)  # pyright: ignore
-        except ProtocolError as error:
-            outcome = str(error)
-    return Message(error=Error(NODE_UNAVAILABLE, outcome), metadata=metadata)  # pyright: ignore
+    if letter.error:
+        return Message(error=Error(*letter.error), metadata=metadata)  # pyright: ignore
+    try:
+        return Message(content=letters.content_of(letter.records, flwr.app), metadata=metadata)  # pyright: ignore
+    except ProtocolError as error:
+        return Message(error=Error(NODE_UNAVAILABLE, str(error)), metadata=metadata)  # pyright: ignore
 
 
 def _listening_address(public: Address) -> Address:

@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from ...protocol.channel import reuse_freed_memory
 from ...protocol.errors import InputError, ProtocolError
 from ...protocol.invite import Address
 from .connection import Connection
@@ -50,6 +51,7 @@ class Port:
         self._keeper = threading.Thread(target=self._keep, name="umbel-link", daemon=True)
 
     def start(self) -> None:
+        reuse_freed_memory()
         self._keeper.start()
 
     def wait(self, until: Callable[[], object], deadline: float) -> None:

@@ -1,7 +1,7 @@
 """The parties of one attempt. A vertical job needs all of them, so one that is missing ends the attempt."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from ...protocol.errors import InputError, UmbelError, suggest
@@ -31,10 +31,12 @@ class Parties:
         key = PrivateKey(os.urandom(32))
         self.cards, self.server_key = [fleet.cards[name] for name in self.names], key.public
         self.secrets = {card.name: server_secret(key, card.session) for card in self.cards}
-        self.overlaps = False
-        """Whether the grid sends at once and hands over replies as they are wanted, in order for each node."""
         self._serials = dict.fromkeys(self.names, 0)
         self._count = 0
+
+    @property
+    def overlaps(self) -> bool:
+        return self._fleet.overlaps
 
     def next_number(self) -> int:
         """For a sweep or a rebase."""
@@ -71,13 +73,11 @@ class Parties:
         }
 
     def _send(self, requests: Mapping[str, Any], expect: type[T]) -> Callable[[], dict[str, T]]:
-        replies = self._fleet.send(self._fleet.address(requests))
-        if requests:
-            self.overlaps = isinstance(replies, Iterator)
+        replies = self._fleet.post(requests, expect)
 
         def collect() -> dict[str, T]:
             answers = {}
-            for name, answer in self._fleet.read(requests, replies, expect):
+            for name, answer in replies:
                 if isinstance(answer, Missing):
                     raise (
                         InputError(f"{name}: {answer.reason}")
