@@ -1,0 +1,1 @@
+"""`umbel audit`: what each role could infer from the messages of a short simulated run."""
