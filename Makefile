@@ -5,24 +5,28 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # Tests and benchmarks start hundreds of processes, which would each compile all that they import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test arm lint bench
+.PHONY: demo test arm phone lint bench
 
 demo: .venv/plain
 	$(BIN)/umbel simulate
 
-test: .venv/full arm
+test: .venv/full arm phone
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 # ARM Pythons and wheels for the tests of the Pi bundle, which download nothing themselves.
 arm: .venv/full
 	$(BIN)/python -P tests/support/arm.py
 
+# Likewise the phone page's runtime. Without npm its tests are skipped.
+phone: .venv/full
+	if command -v npm >/dev/null; then $(BIN)/umbel phone; fi
+
 lint: .venv/full
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/pyright
 
-bench: .venv/full
+bench: .venv/full phone
 	$(BIN)/python -m benchmarks $(ONLY)
 
 $(BIN)/uv:

@@ -28,5 +28,6 @@ def run(args: argparse.Namespace) -> None:
     print(
         f"The server needs only {home.path}. Keep the invite from anyone who is not to join.\n"
         f"  On the server:   umbel serve job.toml --home {home.path} --out run\n"
-        f"  On each device:  umbel join {args.folder / 'invite.txt'} --data FILE"
+        f"  On each device:  umbel join {args.folder / 'invite.txt'} --data FILE\n"
+        "  For phones:      umbel phone, once on the server; then scan the QR code"
     )

@@ -13,11 +13,13 @@ COMMANDS = {
     "simulate": "Train a job on simulated devices, on this machine",
     "predict": "Score new rows with a trained model",
     "open": "Write a vertical model in the clear, with every party's consent",
+    "audit": "Check what each role could infer from a short simulated run of a job",
     "export": "Turn a Keras model into a file that devices can train",
     "init": "Create a federation: a folder for the server and an invite for devices",
     "serve": "Run a job for real devices; the same command again resumes",
     "join": "Take part in a job from this device",
     "bundle": "Pack a device's parts for a Raspberry Pi",
+    "phone": "Fetch what the phone page runs on, once, on the server",
     "invite": "Make another invite to a federation",
     "revoke": "Bar a device from a federation",
 }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..protocol.errors import InputError
 from ..protocol.invite import Address
-from .main import interrupt_on_termination
+from .main import interrupt_on_termination, say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,16 +23,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ..edge.phone import NO_RUNTIME, PhonePages, runtime_folder
     from ..server.job_file import load_job
     from ..server.serve import serve
 
     if (args.certificate is None) != (args.key is None):
         raise InputError("--certificate and --key go together.")
     interrupt_on_termination()
+    job_file = load_job(args.job, overrides=args.set)
+    if job_file.job.strategy == "cluster" and not runtime_folder().exists():
+        say(NO_RUNTIME)
     serve(
-        load_job(args.job, overrides=args.set),
+        job_file,
         args.home,
         args.out,
         listen=Address.parse(args.listen) if args.listen else None,
         certificate=(args.certificate, args.key) if args.key else None,
+        routes=lambda *_: [PhonePages()],
     )
