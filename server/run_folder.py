@@ -127,8 +127,8 @@ class RunFolder(Journal):
     def abandon(self, cause: BaseException) -> None:
         """Put on record what ended the run, unless it had ended already."""
         if not self.result:
-            failed = isinstance(cause, Exception)
-            self._conclude({"status": "failed", "error": str(cause)} if failed else {"status": "interrupted"})
+            failure = {"status": "failed", "error": str(cause) or type(cause).__name__}
+            self._conclude(failure if isinstance(cause, Exception) else {"status": "interrupted"})
 
     def snapshot(self) -> dict[str, Any]:
         """What the page shows now. Any thread may ask."""

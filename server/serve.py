@@ -42,7 +42,7 @@ def serve(
                 grid.dismiss(reason="The job has already finished.", awaited=own.devices())
             else:
                 say(f"Listening on {grid.address}, for devices that were invited to {own.address}.")
-                say(f"Watch it at https://{own.address}{PATH}, with the token in {own.token_file}.")
+                progress.say(f"Watch it at https://{own.address}{PATH}, with the token in {own.token_file}.")
                 app(grid, grid.context())
                 say(conclusion(folder.result, folder.path))
                 grid.dismiss(awaited=grid.names(connected=False).values())

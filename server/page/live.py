@@ -20,7 +20,7 @@ from .document import document, policy
 PATH = "/operator"
 
 _POLL_SECONDS = 1.0  # as in assets/page.js
-_WATCHING_SECONDS = 6.0  # a page that asked this lately is taken to be open
+_WATCHING_SECONDS = 10.0  # a page that asked this lately is taken to be open
 _PRIVATE = {"Cache-Control": "no-store"}
 
 

@@ -27,7 +27,7 @@ class View:
         self._lock = threading.Lock()
         self._curves = Curves()
         self._latest: dict[str, Any] = {}
-        self._totals = dict.fromkeys(_COSTS, 0.0)
+        self._totals: dict[str, float] = dict.fromkeys(_COSTS, 0.0)
         self._paces = deque[float](maxlen=_PACE_STEPS)
         self._absences, self._last_reasons = Counter[str](), dict[str, str]()
         self._messages = deque[tuple[float, str]](maxlen=_MOST_MESSAGES)
@@ -58,6 +58,7 @@ class View:
         with self._lock:
             latest, deadline = self._latest, status.get("deadline")
             absentees = heapq.nlargest(_MOST_ABSENTEES, self._absences.items(), key=lambda item: item[1])
+            totals = self._totals | {name: result[name] for name in _COSTS if name in result}
             return {
                 **self._about,
                 "step": latest.get("round", latest.get("epoch", 0)),
@@ -70,7 +71,7 @@ class View:
                 "scores": _scores(latest),
                 "final_scores": _scores(result.get("metrics", {})),
                 "final_scores_on": result.get("metrics_on"),
-                "totals": self._totals | {name: result[name] for name in _COSTS if name in result},
+                "totals": totals | {"seconds": result.get("train_seconds", totals["seconds"])},
                 "curves": self._curves.table(),
                 "sat_out": latest.get("sat_out", {}),
                 "notes": latest.get("notes", []),

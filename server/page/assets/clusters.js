@@ -2,7 +2,9 @@
 
 const LARGEST_PICTURE = 470; // pixels across
 const LABEL_LETTERS = 11;
-const GOLDEN_ANGLE = 137.5; // degrees of hue, so that neighbours differ however many there are
+
+/** Steps of the golden ratio keep neighbours apart. Amber is left for those who sat out. */
+const hue = (index) => 145 + 225 * ((index * 0.618) % 1);
 
 function shape(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -20,7 +22,7 @@ function measure(clusters, across) {
   const sector = (2 * Math.PI) / clusters.length;
   const labelled = ((across / 2 - 80) * sector) / (fan + 1) >= 13 && across >= 320;
   const outer = across / 2 - (labelled ? 74 : 8);
-  const inner = outer * (labelled ? 0.62 : 0.68);
+  const inner = outer * (labelled ? 0.7 : 0.68);
   const depth = (outer - inner) * 0.7;
   const spacingOf = (rows) => Math.min(((outer - depth) * sector * 0.9) / Math.ceil(fan / rows), depth / rows);
   let rows = 1;
@@ -36,11 +38,12 @@ function measure(clusters, across) {
 
 function arrow(from, to, size) {
   const apart = Math.abs(Math.sin((to - from) / 2));
-  const [start, end] = [polar(size.inner, from), polar(size.inner - size.hub - 2, to)];
+  const [start, goal] = [polar(size.inner, from), polar(size.inner, to)];
   // It bows towards the middle, less so between neighbours, and keeps to its own side of the way back.
-  const pull = 0.42 * (1 - apart) + 0.1;
-  const bend = [0, 1].map((i) => (start[i] + end[i]) * pull + (i ? 1 : -1) * (end[1 - i] - start[1 - i]) * 0.07);
-  const heading = Math.atan2(end[0] - bend[0], bend[1] - end[1]);
+  const pull = 0.36 * (1 - apart) + 0.12;
+  const bend = [0, 1].map((i) => (start[i] + goal[i]) * pull + (i ? 1 : -1) * (goal[1 - i] - start[1 - i]) * 0.07);
+  const heading = Math.atan2(goal[0] - bend[0], bend[1] - goal[1]);
+  const end = polar(-size.hub - 3, heading).map((value, i) => value + goal[i]);
   const barb = (turn) => xy(polar(-Math.max(3, size.hub * 0.8), heading + turn).map((value, i) => value + end[i]));
   return `M${xy(start)}Q${xy(bend)} ${xy(end)}M${barb(0.42)}L${xy(end)}L${barb(-0.42)}`;
 }
@@ -119,7 +122,7 @@ class ClusterPicture {
     const size = measure(clusters, across);
     const angles = new Map(clusters.map((cluster, index) => [cluster.centre, index * size.sector]));
     const groups = clusters.map((cluster) => drawCluster(cluster, angles, size));
-    groups.forEach((group, index) => group.style.setProperty("--hue", 155 + index * GOLDEN_ANGLE));
+    groups.forEach((group, index) => group.style.setProperty("--hue", hue(index)));
     const arrows = clusters.reduce((total, cluster) => total + cluster.targets.length, 0);
     svg.style.setProperty("--arrows", Math.min(0.75, Math.max(0.05, 4 / Math.sqrt(arrows || 1) - 0.06)));
     svg.style.setProperty("--dot", `${size.dot}px`);

@@ -63,13 +63,15 @@ function showParties(state) {
     if (name === state.job.label_party) holds.push(`the label “${state.job.label}”`);
     const here = state.connected.includes(name);
     const presence = [element("i", here ? "dot" : "dot away"), here ? "connected" : "not connected"];
-    const who = element("p", "", element("b", "", name), small(holds.join(" and ")), small(...(state.status === "running" ? presence : [])));
-    if (!rows.has(name)) return element("li", "", who);
-    const share = state.rows_matched / rows.get(name);
-    return element("li", "", who, bar(share), small(`${count(state.rows_matched)} of its ${counted(rows.get(name), "row")} matched (${percent(share)})`));
+    const who = element("p", "", element("b", "", name), small(...(state.status === "running" ? presence : [])));
+    const item = element("li", "", who, small(capital(holds.join(" and ") || "feature columns")));
+    if (rows.has(name)) {
+      const [matched, own] = [state.rows_matched, rows.get(name)];
+      item.append(bar(matched / own), small(`${count(matched)} of its ${counted(own, "row")} matched (${percent(matched / own)})`));
+    }
+    return item;
   });
   card.querySelector("ul").replaceChildren(...items);
-  card.querySelector(".key").hidden = !rows.size;
   card.querySelector("h2 small").textContent = rows.size ? `matched on “${state.job.id}”` : "";
 }
 

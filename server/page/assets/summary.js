@@ -70,7 +70,7 @@ function showTiles(state) {
   const tiles = [
     ...(training ? [progress, timeTile(state), ...scoreTiles(state)] : []),
     fleetTile(state),
-    tile("Traffic", bytes(up + down), `${bytes(up)} up · ${bytes(down)} down`),
+    up + down ? tile("Traffic", bytes(up + down), `${bytes(up)} up · ${bytes(down)} down`) : tile("Traffic", "–", ""),
   ];
   const row = find("#tiles");
   if (changed(row, tiles.map((one) => one.textContent))) row.replaceChildren(...tiles);
