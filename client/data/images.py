@@ -102,7 +102,7 @@ def _pixels(file: str, size: tuple[int, int], mode: str) -> np.ndarray:
         with Image.open(file, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            image.draft(mode, (2 * max(size),) * 2)  # a JPEG decodes straight to a smaller size
+            image.draft(mode, (2 * max(size), 2 * max(size)))  # a JPEG decodes straight to a smaller size
             if image.getexif().get(_ORIENTATION, 1) != 1:
                 image = ImageOps.exif_transpose(image)
             if image.mode == "F":

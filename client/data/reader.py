@@ -41,7 +41,7 @@ def read_table(
         for index, key in enumerate(keys)
         if key and (forms is None or key in form_of or index in texts)
     }
-    spelt = {index for index, form in wanted.items() if form and form.kind != "number"}
+    spelt = {index for index, form in wanted.items() if form and not _may_be_plain(form)}
     spelt |= {index for index, key in enumerate(keys) if not key}
     scan = _scan(path, layout, texts, spelt, precision)
     table = Table(str(path), np.frombuffer(scan.line_numbers, np.int64), _dialect(scan))
@@ -51,15 +51,18 @@ def read_table(
     return table
 
 
+def _may_be_plain(form: Form) -> bool:
+    """Not if training had decimal commas between commas, where 1.234 only looks plain."""
+    return form.kind == "number" and form.style != ",,"
+
+
 def _scan(path: Path, layout: Layout, text: Collection[int], spelt: Collection[int], precision: type) -> Scan:
     while True:  # a second pass knows every column that is not plain
         scan = Scan(layout, text, spelt, precision)
         with open_lines(path) as lines:
             scan.read(lines)
         if scan.numbers and layout.delimiter == "," and _dialect(scan).mark == ",":
-            spelt = range(
-                len(layout.names)
-            )  # beside "0,5", the 1.234 that looked plain is a thousand and more
+            spelt = range(len(layout.names))  # beside "0,5", 1.234 only looked plain
         elif scan.complete:
             return scan
         else:

@@ -66,7 +66,7 @@ class Scan:
         filler = f'{delimiter} \t"'
         line_numbers = [number for number, line in enumerate(block, first) if line.strip(filler)]
         rows = block if len(line_numbers) == len(block) else [block[at - first] for at in line_numbers]
-        if not rows or any('"' in row and _spaced_quote(row, delimiter) for row in rows):
+        if not rows or _spaced_quote("\n".join(rows), delimiter):
             return False
         try:
             last = split(rows[-1], delimiter)
@@ -110,16 +110,23 @@ class Scan:
     def _respell(self, rows: list[str]) -> list[str]:
         """The rows with their numbers as C writes them. This garbles other cells, but moves none."""
         delimiter = self.layout.delimiter
+        if not self._gaps and self._plain_points:
+            return rows
+        fence = f"{delimiter}\n{delimiter}"
+        text = f"{delimiter}{fence.join(rows)}{delimiter}"
         for gap in self._gaps:
-            rows = _fill(rows, delimiter, gap)
-        return self._with_points(rows)
+            text = _fill(text, delimiter, gap)
+        return [row[1:-1] for row in self._with_points(text).split("\n")]
 
-    def _with_points(self, texts: list[str]) -> list[str]:
-        if self.mark == ",":
-            return [text.replace(".", "!").replace(",", ".") for text in texts]
-        if not self.mark and self.layout.delimiter != ",":  # 1.234 might yet be a thousand and more
-            return [text.replace(".", "!") for text in texts]
-        return texts
+    @property
+    def _plain_points(self) -> bool:
+        """Otherwise 1.234 is, or might yet be, a thousand and more."""
+        return self.mark == "." or self.layout.delimiter == ","
+
+    def _with_points(self, text: str) -> str:
+        if self._plain_points:
+            return text
+        return text.replace(".", "!").replace(",", "." if self.mark else ",")
 
     def _add_carefully(self, name: str, rows: list[Record]) -> None:
         if not rows:
@@ -155,18 +162,20 @@ class Scan:
             )
 
     def _plain_numbers(self, cells: Sequence[str]) -> np.ndarray:
-        if "_" in "".join(cells):  # Python would read 1_2 as 12
+        try:
+            return self._floats(cells)
+        except ValueError:
+            gaps = set(filter(is_missing, set(cells)))
+            values = self._floats(["nan" if cell in gaps else cell for cell in cells])
+        if len(self._gaps) < _MAX_GAP_SPELLINGS:
+            self._gaps |= {gap for gap in gaps if "\n" not in gap}
+        return values
+
+    def _floats(self, cells: Sequence[str]) -> np.ndarray:
+        if "_" in (text := "\0".join(cells)):  # Python would read 1_2 as 12
             raise ValueError("Not a number.")
         with np.errstate(over="ignore"):
-            try:
-                return np.array(self._with_points(list(cells)), self.precision)
-            except ValueError:
-                gaps = set(filter(is_missing, set(cells)))
-                filled = ["nan" if cell in gaps else cell for cell in cells]
-                values = np.array(self._with_points(filled), self.precision)
-        if len(self._gaps) < _MAX_GAP_SPELLINGS:
-            self._gaps |= gaps
-        return values
+            return np.array(self._with_points(text).split("\0"), self.precision)
 
     def _stop_parsing(self, index: int) -> None:
         earlier = np.frombuffer(self.numbers.pop(index), self.precision)
@@ -180,20 +189,17 @@ class Scan:
             self.spelt[index].extend(cells)
 
 
-def _spaced_quote(row: str, delimiter: str) -> bool:
+def _spaced_quote(text: str, delimiter: str) -> bool:
     """NumPy does not take a quote after a space as the start of a quoted cell."""
-    return ' "' in row and re.search(rf'(?:^|{re.escape(delimiter)}) +"', row) is not None
+    if '"' not in text or ' "' not in text:
+        return False
+    return re.search(rf'[\n{re.escape(delimiter)}] +"', f"\n{text}") is not None
 
 
-def _fill(rows: list[str], delimiter: str, gap: str) -> list[str]:
-    """The rows with `nan` in each cell that is spelt `gap`."""
-    bare, quoted, filled = (f"{delimiter}{cell}{delimiter}" for cell in (gap, f'"{gap}"', "nan"))
-    result = []
-    for row in rows:
-        fenced = f"{delimiter}{row}{delimiter}"
-        if '"' in row:
-            fenced = fenced.replace(quoted, bare).replace(quoted, bare)
-        if bare in fenced:  # twice, since neighbouring cells share a delimiter
-            row = fenced.replace(bare, filled).replace(bare, filled)[1:-1]
-        result.append(row)
-    return result
+def _fill(text: str, delimiter: str, gap: str) -> str:
+    """Put `nan` in each cell that is spelt `gap`. Every cell has a delimiter on both sides."""
+    for spelling in [gap, f'"{gap}"'] if '"' in text else [gap]:
+        empty = re.compile(re.escape(f"{delimiter}{spelling}{delimiter}"))  # it searches faster than str does
+        for _ in range(2):  # neighbouring cells share a delimiter
+            text = f"{delimiter}nan{delimiter}".join(empty.split(text))
+    return text

@@ -11,10 +11,11 @@ import numpy as np
 from ...protocol.errors import InputError
 
 Readings = dict[str, np.ndarray]
-"""For each style of writing, what each cell is worth in it, or NaN if it cannot be read that way."""
+"""For each of two styles of writing, what each cell is worth in it, or NaN if it cannot be read that way."""
 
 _CELLS_AT_A_TIME = 1 << 16
 _ONES = bytes.maketrans(b"0123456789", b"1" * 10)
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
 Parsed = TypeVar("Parsed")
 
@@ -48,10 +49,13 @@ def by_shape(
     """
     for start in range(0, len(cells), _CELLS_AT_A_TIME):
         part = cells[start : start + _CELLS_AT_A_TIME]
-        ones = "\0".join(part).encode(errors="replace").translate(_ONES).decode()
-        shapes = Spellings(ones.split("\0"))
-        if len(shapes.codes) != len(part):
+        joined = "\0".join(part)
+        if joined.count("\0") >= len(part):
             raise InputError("A cell holds a NUL character, so it is not text.")
+        if not joined.isascii():
+            joined = joined.translate(_FULL_WIDTH)
+            part = joined.split("\0")
+        shapes = Spellings(joined.encode(errors="replace").translate(_ONES).decode().split("\0"))
         order = shapes.codes.argsort(kind="stable")
         bounds = [0, *np.bincount(shapes.codes).cumsum().tolist()]
         for code, shape in enumerate(shapes.distinct):
@@ -62,7 +66,7 @@ def by_shape(
 
 
 def readable(readings: Readings) -> np.ndarray:
-    return ~np.isnan(list(readings.values())).all(axis=0)
+    return ~np.isnan(np.fmax(*readings.values()))
 
 
 def proofs(readings: Readings) -> dict[str, int]:

@@ -54,6 +54,13 @@ def test_training_settles_the_date_order_unless_the_new_file_does(saved, fitted,
     assert features(fitted, saved(f"id,age,city,since,active\nx,,,{date},\n"))[0][4] == feature
 
 
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_training_settles_the_decimal_mark(saved, delimiter):
+    table = read_table(saved('id|pay\na|"999,0"\nb|"1.001,0"\n'.replace("|", delimiter)), ["id"])
+    transform = Transform.fit(table, np.arange(2), ["id"])
+    assert features(transform, saved(f"id{delimiter}pay\nx{delimiter}1.002\n")) == [[2]]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
