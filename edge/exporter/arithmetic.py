@@ -10,7 +10,12 @@ import tensorflow as tf
 
 def above_zero(values: Any) -> Any:
     """1 where a value is positive, else 0. XNNPACK takes no comparison, cast or select."""
-    return tf.minimum(tf.maximum(values * 3e38, 0.0), 1.0)
+    return not_zero(tf.maximum(values, 0.0))
+
+
+def not_zero(values: Any) -> Any:
+    """The same in one pass fewer, for values that cannot be negative."""
+    return tf.minimum(values * 3e38, 1.0)
 
 
 def one_hot(labels: Any, classes: int) -> Any:

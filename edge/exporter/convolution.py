@@ -1,5 +1,6 @@
 """Convolutions and their gradients as matrix products, since XNNPACK's own need constant filters."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -14,38 +15,46 @@ _PART_ROWS = 384
 
 
 def patches(window: Window, images: Any) -> Any:
-    """A row for each position of the window, holding all that it sees there."""
-    channels = images.shape[3]
-    if channels >= _FEW_CHANNELS or len(window.offsets) == 1:
-        return matrix(tf.concat(window.taps(images), 3))
-    # Slicing would copy a few floats at a time; a convolution with a one-hot filter is quicker.
-    picker = np.eye(len(window.offsets) * channels, dtype=np.float32).reshape(*window.size, channels, -1)
-    return matrix(
-        tf.nn.conv2d(window.padded(images), picker, window.strides, "VALID", dilations=window.dilations)
-    )
+    """A stack of matrices, with a row for each position of the window, holding all that it sees there.
+
+    Each matrix stays in the cache while the filter's gradient transposes it. The forward product takes the
+    same shape, because XNNPACK would copy to give it another.
+    """
+    rows, channels, taps = images.shape[0], images.shape[3], len(window.offsets)
+    if taps == 1:
+        seen = window.taps(images)[0]
+    elif channels >= _FEW_CHANNELS:
+        seen = window.gathered(images)
+    else:
+        # Gathering would copy a few floats at a time; a convolution with a one-hot filter is quicker.
+        picker = np.eye(taps * channels, dtype=np.float32).reshape(*window.size, channels, -1)
+        seen = tf.nn.conv2d(
+            window.padded(images), picker, window.strides, "VALID", dilations=window.dilations
+        )
+    most = max(1, min(rows, rows * prod(window.counts) // _PART_ROWS))
+    parts = max(count for count in range(1, most + 1) if rows % count == 0)
+    return tf.reshape(seen, [parts, -1, taps * channels])
 
 
 def convolve(operator: Any, images: Any, filters: Any) -> Any:
     if is_constant(filters):
         return None
     window = Window(operator, images.shape, filters.shape[:2])
-    return tf.reshape(product(patches(window, images), matrix(filters)), operator.outputs[0].shape)
+    return tf.reshape(_filtered(window, images, filters), operator.outputs[0].shape)
 
 
 def filter_gradient(operator: Any, images: Any, _: Any, upstream: Any) -> Any:
     shape = operator.outputs[0].shape
-    window = Window(operator, images.shape, shape[:2])
-    seen, rows = patches(window, images), images.shape[0]
-    # In parts that stay in the cache while they are transposed.
-    parts = max(
-        n for n in range(1, rows + 1) if rows % n == 0 and (n == 1 or seen.shape[0] >= n * _PART_ROWS)
-    )
-    seen, upstream = (tf.reshape(values, [parts, -1, values.shape[-1]]) for values in (seen, upstream))
+    seen = patches(Window(operator, images.shape, shape[:2]), images)
+    upstream = tf.reshape(upstream, [*seen.shape[:2], -1])
     return tf.reshape(tf.reduce_sum(tf.matmul(seen, upstream, transpose_a=True), 0), shape)
 
 
 def image_gradient(operator: Any, _: Any, filters: Any, upstream: Any) -> Any:
     window = Window(operator, operator.outputs[0].shape, filters.shape[:2])
+    if window.counts == window.shape[1:3]:  # Otherwise this would multiply many zeros.
+        turned = tf.transpose(_turned(filters), [0, 1, 3, 2])
+        return tf.reshape(_filtered(*window.reversed(upstream), turned), window.shape)
     taps = [
         tf.reshape(product(matrix(upstream), tap, transpose_right=True), [*upstream.shape[:3], -1])
         for tap in _by_tap(filters)
@@ -63,11 +72,20 @@ def depthwise_filter_gradient(operator: Any, images: Any, _: Any, upstream: Any)
 
 def depthwise_image_gradient(operator: Any, _: Any, filters: Any, upstream: Any) -> Any:
     shape = operator.outputs[0].shape
-    window = Window(operator, shape, filters.shape[:2])
-    gradient = window.add_taps([upstream * tf.reshape(tap, [-1]) for tap in _by_tap(filters)])
+    window, upstream = Window(operator, shape, filters.shape[:2]).reversed(upstream)
+    turned = tf.reshape(_turned(filters), [*filters.shape[:2], -1, 1])
+    gradient = tf.nn.depthwise_conv2d(upstream, turned, [1] * 4, "VALID", dilations=window.dilations)
     if (multiplier := filters.shape[3]) > 1:
         gradient = tf.reshape(tf.reduce_sum(tf.reshape(gradient, [-1, multiplier]), 1), shape)
     return gradient
+
+
+def _filtered(window: Window, images: Any, filters: Any) -> Any:
+    return tf.matmul(patches(window, images), tf.reshape(filters, [1, -1, filters.shape[3]]))
+
+
+def _turned(filters: Any) -> Any:
+    return tf.reverse(tf.reverse(filters, [0]), [1])
 
 
 def _by_tap(filters: Any) -> list[Any]:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from . import convolution, pooling, reorder
-from .arithmetic import above_zero, product
+from . import broadcasts, convolution, noise, pooling, reorder
+from .arithmetic import above_zero, not_zero, product
 from .graphs import Rule, is_constant
 
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
@@ -83,7 +83,9 @@ INFERENCE: dict[str, Rule] = _VOLUMES | {
     "Erfc": _erfc,
 }
 
-TRAINING: dict[str, Rule] = INFERENCE | {
+TRAINING: dict[str, Rule] = {
+    **INFERENCE,
+    **broadcasts.RULES,
     "AvgPoolGrad": pooling.average_gradient,
     "Conv2D": convolution.convolve,
     "Conv2DBackpropFilter": convolution.filter_gradient,
@@ -93,9 +95,11 @@ TRAINING: dict[str, Rule] = INFERENCE | {
     "EluGrad": lambda _, upstream, y: upstream * (tf.minimum(y, 0.0) + 1),
     "LeakyReluGrad": _leaky_relu_gradient,
     "MatMul": _matmul,
+    "MaxPool": pooling.maximum,
     "MaxPoolGrad": pooling.max_gradient,
-    "Relu6Grad": lambda _, upstream, y: upstream * above_zero(y * (6 - y)),
-    "ReluGrad": lambda _, upstream, y: upstream * above_zero(y),
+    "Relu6Grad": lambda _, upstream, y: upstream * not_zero(y * (6 - y)),
+    "ReluGrad": lambda _, upstream, y: upstream * not_zero(y),
+    "SelectV2": noise.drop,
     "SeluGrad": _selu_gradient,
     "SoftplusGrad": lambda _, upstream, x: upstream * tf.sigmoid(x),
     "SoftsignGrad": lambda _, upstream, x: upstream / tf.square(1 + tf.abs(x)),

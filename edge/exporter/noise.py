@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from .arithmetic import pieces
+from .arithmetic import above_zero, pieces
 from .graphs import Traced
 
 _UNIFORM, _NORMAL = "StatelessRandomUniformV2", "StatelessRandomNormalV2"
@@ -33,3 +33,13 @@ def feed_noise(traced: Traced) -> int:
 
     traced.rewrite({_UNIFORM: uniform, _NORMAL: normal})
     return sum(sizes)
+
+
+def drop(_: Any, kept: Any, values: Any, dropped: Any) -> Any:
+    """Dropout's select, and its gradient's, as a product. Other selects may be there to hide a NaN."""
+    if kept.op.type != "GreaterEqual" or "/stateless_dropout/" not in kept.op.name:
+        return None
+    if dropped.shape.rank != 0 or tf.get_static_value(dropped) != 0:
+        return None
+    noise, rate = kept.op.inputs
+    return values * (1 - above_zero(rate - noise))

@@ -1,10 +1,13 @@
 """The geometry that convolution and pooling share, on images of shape (rows, height, width, channels)."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
 from itertools import product
 from math import prod
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 
@@ -54,17 +57,49 @@ class Window:
             return [tf.nn.depthwise_conv2d(tap, ones, [1, stride, stride, 1], "VALID") for tap in taps]
         return [tap[:, :: self.strides[0], :: self.strides[1]] for tap in taps]
 
+    def gathered(self, images: Any) -> Any:
+        """Each position's pixels, one after another. One gather copies half as much as joining the taps."""
+        images = self.padded(images)
+        rows, _, width, channels = images.shape
+        tops, lefts = (np.arange(n) * stride for n, stride in zip(self.counts, self.strides, strict=True))
+        pixels = np.add.outer(np.add.outer(tops * width, lefts), np.dot(self.offsets, [width, 1]))
+        return tf.gather(tf.reshape(images, [rows, -1, channels]), pixels.ravel().astype(np.int32), axis=1)
+
+    def reversed(self, outputs: Any) -> tuple["Window", Any]:
+        """A window and images in which it sees, last tap first, the `outputs` that each pixel is part of."""
+        outputs = spread(outputs, self.strides)
+        sides = zip(self.shape[1:3], outputs.shape[1:3], self.offsets[-1], self.padding, strict=True)
+        outputs = pad(
+            outputs, [[last - lead, length + lead - have] for length, have, last, (lead, _) in sides]
+        )
+        back = copy(self)
+        back.shape, back.counts = list(outputs.shape), self.shape[1:3]
+        back.strides, back.padding = [1, 1], [[0, 0], [0, 0]]
+        return back, outputs
+
     def add_taps(self, taps: Sequence[Any]) -> Any:
         """The transpose of `taps`: each value goes back to the pixel that it would be taken from."""
         height, width = (
             length + sum(extra) for length, extra in zip(self.shape[1:3], self.padding, strict=True)
         )
-        total = None
-        for (top, left), tap in zip(self.offsets, taps, strict=True):
-            tap = spread(tap, self.strides)
-            tap = pad(tap, [[top, height - top - tap.shape[1]], [left, width - left - tap.shape[2]]])
-            total = tap if total is None else total + tap
+        # Taps that lie whole strides apart meet the same pixels, and are added before they are spread.
+        phases = defaultdict(list)
+        for offset, tap in zip(self.offsets, taps, strict=True):
+            start, phase = zip(*map(divmod, offset, self.strides), strict=True)
+            phases[phase].append((start, tap))
+        spaced = [(phase, spread(_overlay(parts), self.strides)) for phase, parts in phases.items()]
+        total = _overlay(spaced, (height, width))
         return pad(total, [[-before, -after] for before, after in self.padding])
+
+
+def _overlay(placed: list[tuple[Sequence[int], Any]], least: Sequence[int] = (0, 0)) -> Any:
+    """The sum of images, each given with the place of its top left corner."""
+    ends = [np.add(start, list(images.shape[1:3])) for start, images in placed]
+    size, total = np.max([least, *ends], 0), None
+    for (start, images), end in zip(placed, ends, strict=True):
+        images = pad(images, np.transpose([start, size - end]).tolist())
+        total = images if total is None else total + images
+    return total
 
 
 def pad(images: Any, padding: Sequence[Sequence[int]], fill: float = 0.0) -> Any:
