@@ -17,7 +17,7 @@ DEVICES, TEST_IMAGES = 12, 360
 pixels, digits = map(np.asarray, load_digits(return_X_y=True))
 for place, index in enumerate(np.random.default_rng(0).permutation(len(digits))):
     owner = "test" if place < TEST_IMAGES else f"devices/camera-{place % DEVICES + 1:02}"
-    folder = DATA / owner / CLASSES[digits[index]]
+    folder = DATA / owner / CLASSES[int(digits[index])]
     folder.mkdir(parents=True, exist_ok=True)
     ink_on_paper = (255 - pixels[index].reshape(8, 8) * 255 / 16).astype(np.uint8)
     Image.fromarray(ink_on_paper).resize((32, 32), Image.Resampling.BICUBIC).save(folder / f"{index:04}.png")

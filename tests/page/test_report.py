@@ -83,6 +83,17 @@ def test_a_vertical_simulation(page, tmp_path):
     fits_a_phone(page)
 
 
+def test_a_prediction_run_shows_its_parties_and_no_curves(page, tmp_path):
+    job = load_job({"model": "linear", "parties": ["a", "b"], "label_party": "a", "task": "predict"})
+    with RunFolder(tmp_path, job) as folder:
+        folder.show(rows={"a": 10, "b": 8}, rows_matched=5)
+        folder.finish({"metrics": {}, "bytes_up": 999_999, "bytes_down": 0})
+    visit(page, tmp_path)
+    assert tiles(page) == {"Rows matched": "5", "Traffic": "1 MB"}
+    page.expect("#parties li").to_contain_text(["(50.0%)", "(62.5%)"])
+    page.expect("#loss").to_be_hidden()
+
+
 def test_a_failed_simulation_says_why(page, tmp_path):
     with pytest.raises(UmbelError, match="diverged") as failure:
         simulate(demo="vertical", out=tmp_path, set={"learning_rate": 1e9}, quiet=True)

@@ -20,20 +20,22 @@ const xy = (point) => point.map((value) => value.toFixed(1)).join(" ");
 function measure(clusters, across) {
   const fan = Math.max(1, ...clusters.map((cluster) => cluster.members.length - 1));
   const sector = (2 * Math.PI) / clusters.length;
-  const labelled = ((across / 2 - 80) * sector) / (fan + 1) >= 13 && across >= 320;
+  const labelled = ((across / 2 - 80) * sector) / (fan + 2) >= 13 && across >= 320;
   const outer = across / 2 - (labelled ? 74 : 8);
   const inner = outer * (labelled ? 0.7 : 0.68);
   const depth = (outer - inner) * 0.7;
-  const spacingOf = (rows) => Math.min(((outer - depth) * sector * 0.9) / Math.ceil(fan / rows), depth / rows);
+  const spacingOf = (rows) =>
+    Math.min(((outer - depth) * sector * 0.9) / Math.ceil(fan / rows), depth / rows);
   let rows = 1;
   for (let tried = 2; !labelled && tried <= Math.min(fan, 60); tried++) {
     if (spacingOf(tried) > spacingOf(rows) && spacingOf(rows) < 8) rows = tried;
   }
   const spacing = Math.min(14, spacingOf(rows));
+  const columns = labelled ? fan + 1 : Math.ceil(fan / rows); // with a place for the centre's name
   const dot = labelled ? 4 : Math.max(0.6, Math.min(4.5, spacing * 0.42));
   const hub = Math.max(1, Math.min(8, inner * sector * 0.42));
   const rowGap = Math.min(depth / rows, 14);
-  return { sector, labelled, outer, inner, columns: Math.ceil(fan / rows), rowGap, dot, hub };
+  return { sector, labelled, outer, inner, columns, rowGap, dot, hub };
 }
 
 function arrow(from, to, size) {
@@ -41,42 +43,59 @@ function arrow(from, to, size) {
   const [start, goal] = [polar(size.inner, from), polar(size.inner, to)];
   // It bows towards the middle, less so between neighbours, and keeps to its own side of the way back.
   const pull = 0.36 * (1 - apart) + 0.12;
-  const bend = [0, 1].map((i) => (start[i] + goal[i]) * pull + (i ? 1 : -1) * (goal[1 - i] - start[1 - i]) * 0.07);
+  const bend = [0, 1].map(
+    (i) => (start[i] + goal[i]) * pull + (i ? 1 : -1) * (goal[1 - i] - start[1 - i]) * 0.07,
+  );
   const heading = Math.atan2(goal[0] - bend[0], bend[1] - goal[1]);
   const end = polar(-size.hub - 3, heading).map((value, i) => value + goal[i]);
-  const barb = (turn) => xy(polar(-Math.max(3, size.hub * 0.8), heading + turn).map((value, i) => value + end[i]));
+  const barb = (turn) =>
+    xy(polar(-Math.max(3, size.hub * 0.8), heading + turn).map((value, i) => value + end[i]));
   return `M${xy(start)}Q${xy(bend)} ${xy(end)}M${barb(0.42)}L${xy(end)}L${barb(-0.42)}`;
 }
 
-function nameLabel(name, angle, radius) {
-  const [letters, degrees] = [[...name], (((angle * 180) / Math.PI) % 360 + 360) % 360];
+function nameLabel(name, angle, radius, kind) {
+  const [letters, degrees] = [[...name], ((((angle * 180) / Math.PI) % 360) + 360) % 360];
   // Names often differ only at the end, so a long one loses its middle.
-  const text = letters.length > LABEL_LETTERS ? [...letters.slice(0, 4), "…", ...letters.slice(-6)].join("") : name;
+  const text =
+    letters.length > LABEL_LETTERS ? [...letters.slice(0, 4), "…", ...letters.slice(-6)].join("") : name;
   const side = degrees > 180 ? -1 : 1;
   const transform = `rotate(${degrees - 90 * side}) translate(${side * radius})`;
-  return shape("text", { transform, "text-anchor": side < 0 ? "end" : "start" }, text);
+  return shape("text", { class: kind, transform, "text-anchor": side < 0 ? "end" : "start" }, text);
 }
 
 function drawCluster(cluster, angles, size) {
   const angle = angles.get(cluster.centre);
   const [hub, inSum] = [polar(size.inner, angle), new Set(cluster.contributors)];
-  const others = cluster.members.filter((name) => name !== cluster.centre);
+  const fan = cluster.members.filter((name) => name !== cluster.centre);
+  if (size.labelled) fan.splice(fan.length >> 1, 0, cluster.centre);
   const step = Math.min(0.3, size.sector / (size.columns + (size.labelled ? 1 : 0.6)));
-  const dot = (name, [cx, cy], r, kind) => shape("circle", { cx, cy, r, class: inSum.has(name) ? kind : `${kind} out` });
+  const dot = (name, [cx, cy], r, kind) =>
+    shape("circle", { cx, cy, r, class: inSum.has(name) ? kind : `${kind} out` });
   const [stalks, parts] = [[], []];
-  others.forEach((name, index) => {
+  fan.forEach((name, index) => {
     const row = Math.floor(index / size.columns);
-    const inRow = Math.min(size.columns, others.length - row * size.columns);
+    const inRow = Math.min(size.columns, fan.length - row * size.columns);
     const own = angle + ((index % size.columns) - (inRow - 1) / 2) * step;
+    if (name === cluster.centre)
+      return parts.push(nameLabel(name, own, fan.length > 1 ? size.outer - 8 : size.inner + 14, "centre"));
     const place = polar(size.outer - row * size.rowGap, own);
     stalks.push(`M${xy(hub)}L${xy(place)}`);
     parts.push(dot(name, place, size.dot, "member"));
-    if (size.labelled) parts.push(nameLabel(name, own, size.outer + 9));
+    if (size.labelled) parts.push(nameLabel(name, own, size.outer + 9, "member"));
   });
-  if (size.labelled && !others.length) parts.push(nameLabel(cluster.centre, angle, size.inner + 14));
-  const arrows = cluster.targets.filter((name) => angles.has(name)).map((name) => arrow(angle, angles.get(name), size));
+  const arrows = cluster.targets
+    .filter((name) => angles.has(name))
+    .map((name) => arrow(angle, angles.get(name), size));
   const [near, far] = [size.inner * 0.85, size.outer + 12];
-  const corners = [[near, -0.5], [far, -0.5], [far, -0.17], [far, 0.17], [far, 0.5], [near, 0.5], [near, 0]];
+  const corners = [
+    [near, -0.5],
+    [far, -0.5],
+    [far, -0.17],
+    [far, 0.17],
+    [far, 0.5],
+    [near, 0.5],
+    [near, 0],
+  ];
   return shape(
     "g",
     { "data-centre": cluster.centre },
@@ -84,7 +103,10 @@ function drawCluster(cluster, angles, size) {
     shape("path", { class: "stalks", d: stalks.join("") }),
     ...parts,
     dot(cluster.centre, hub, size.hub, "centre"),
-    shape("path", { class: "sector", d: `M${corners.map(([r, turn]) => xy(polar(r, angle + turn * size.sector))).join("L")}Z` }),
+    shape("path", {
+      class: "sector",
+      d: `M${corners.map(([r, turn]) => xy(polar(r, angle + turn * size.sector))).join("L")}Z`,
+    }),
   );
 }
 
@@ -104,7 +126,8 @@ class ClusterPicture {
   show(state) {
     this.card.hidden = isVertical(state);
     this.clusters = state.clusters ?? [];
-    this.nothing = state.status === "running" && !state.clusters ? "Shown after the next round." : "No cluster to show.";
+    this.nothing =
+      state.status === "running" && !state.clusters ? "Shown after the next round." : "No cluster to show.";
     const note = state.clusters ? `${count(this.clusters.length)} in round ${count(state.step)}` : "";
     this.card.querySelector("h2 small").textContent = note;
     this.draw();
@@ -128,7 +151,9 @@ class ClusterPicture {
     svg.style.setProperty("--dot", `${size.dot}px`);
     svg.style.height = `${across}px`;
     svg.setAttribute("viewBox", [-across / 2, -across / 2, across, across].join(" "));
-    svg.replaceChildren(...(groups.length ? groups : [shape("text", { "text-anchor": "middle" }, this.nothing)]));
+    svg.replaceChildren(
+      ...(groups.length ? groups : [shape("text", { class: "hint", "text-anchor": "middle" }, this.nothing)]),
+    );
     this.pickOut(this.followed);
   }
 
@@ -141,12 +166,21 @@ class ClusterPicture {
     }
     const caption = this.card.querySelector(".caption");
     if (!cluster) {
-      const hint = this.clusters.length ? "Point at a cluster or tap it for its centre, members and targets." : "";
+      const hint = this.clusters.length
+        ? "Point at a cluster or tap it for its centre, members and targets."
+        : "";
       return caption.replaceChildren(name ? `${name} is in none of these clusters.` : hint);
     }
     const names = (list) => element("b", "", list.length ? listed(list, 50) : "none");
     const others = cluster.members.filter((member) => member !== cluster.centre);
-    caption.replaceChildren("Centre ", names([cluster.centre]), " · targets ", names(cluster.targets), " · members ", names(others));
+    caption.replaceChildren(
+      "Centre ",
+      names([cluster.centre]),
+      " · targets ",
+      names(cluster.targets),
+      " · members ",
+      names(others),
+    );
   }
 }
 

@@ -12,7 +12,16 @@ function show(state) {
   latest = state;
   find("main").hidden = false;
   picture.show(state);
-  for (const part of [showStanding, showTiles, showParties, showDevices, showSatOut, showMessages, showJob, showCharts]) {
+  for (const part of [
+    showStanding,
+    showTiles,
+    showParties,
+    showDevices,
+    showSatOut,
+    showMessages,
+    showJob,
+    showCharts,
+  ]) {
     part(state);
   }
 }
@@ -47,7 +56,11 @@ async function poll() {
     find("#pause").hidden = state.status !== "running";
     show(state);
   } else if (!latest || latest.status === "running") {
-    showStatus("No answer", "wary", "The server does not answer; still trying. If the run has ended, its folder has report.html.");
+    showStatus(
+      "No answer",
+      "wary",
+      "The server does not answer; still trying. If the run has ended, its folder has report.html.",
+    );
   }
 }
 

@@ -41,9 +41,15 @@ function showSatOut(state) {
     reasons.get(why).push(name);
   }
   const parts = [...reasons].map(([why, names]) =>
-    element("div", "reason", element("b", "", `${capital(why)} (${count(names.length)})`), element("p", "hint", listed(names.sort(byName), 12))),
+    element(
+      "div",
+      "reason",
+      element("b", "", `${capital(why)} (${count(names.length)})`),
+      element("p", "hint", listed(names.sort(byName), 12)),
+    ),
   );
-  if (!parts.length) parts.push(element("p", "hint", state.step ? "Nobody sat this round out." : "No round has ended."));
+  if (!parts.length)
+    parts.push(element("p", "hint", state.step ? "Nobody sat this round out." : "No round has ended."));
   parts.push(...state.notes.map((note) => element("p", "reason", note)));
   if (state.absentees.length) parts.push(element("h3", "", "Most often in this run, with the latest reason"));
   for (const [name, rounds, why] of state.absentees) {
@@ -63,11 +69,19 @@ function showParties(state) {
     if (name === state.job.label_party) holds.push(`the label “${state.job.label}”`);
     const here = state.connected.includes(name);
     const presence = [element("i", here ? "dot" : "dot away"), here ? "connected" : "not connected"];
-    const who = element("p", "", element("b", "", name), small(...(state.status === "running" ? presence : [])));
+    const who = element(
+      "p",
+      "",
+      element("b", "", name),
+      small(...(state.status === "running" ? presence : [])),
+    );
     const item = element("li", "", who, small(capital(holds.join(" and ") || "feature columns")));
     if (rows.has(name)) {
       const [matched, own] = [state.rows_matched, rows.get(name)];
-      item.append(bar(matched / own), small(`${count(matched)} of its ${counted(own, "row")} matched (${percent(matched / own)})`));
+      item.append(
+        bar(matched / own),
+        small(`${count(matched)} of its ${counted(own, "row")} matched (${percent(matched / own)})`),
+      );
     }
     return item;
   });
@@ -79,15 +93,24 @@ function showMessages(state) {
   const list = find("#messages div");
   if (!changed(list, state.messages)) return;
   const rows = state.messages.map(([at, text]) => {
-    const when = new Date(1000 * at).toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hour12: false });
+    const when = new Date(1000 * at).toLocaleString([], {
+      month: "short",
+      day: "numeric",
+      hour: "2-digit",
+      minute: "2-digit",
+      hour12: false,
+    });
     return element("div", "row", element("time", "", when), element("span", "", text));
   });
-  list.replaceChildren(...(rows.length ? rows.reverse() : [element("p", "hint", "The server has had nothing to report.")]));
+  list.replaceChildren(
+    ...(rows.length ? rows.reverse() : [element("p", "hint", "The server has had nothing to report.")]),
+  );
 }
 
 function showJob(state) {
   const list = find("#job dl");
   if (!changed(list, state.job)) return;
-  const setting = ([name, value]) => element("div", "", element("dt", "", name), element("dd", "", [value].flat().join(", ")));
+  const setting = ([name, value]) =>
+    element("div", "", element("dt", "", name), element("dd", "", [value].flat().join(", ")));
   list.replaceChildren(...Object.entries(state.job).map(setting));
 }

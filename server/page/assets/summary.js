@@ -20,7 +20,8 @@ function showStanding(state) {
   find("#subject").textContent = `${strategy} · ${model} · run ${state.run.slice(0, 8)}`;
   if (state.status === "finished") showStatus("Finished", "good");
   else if (state.status === "failed") showStatus("Failed", "bad", state.error);
-  else if (state.status === "interrupted") showStatus("Interrupted", "wary", "The run was stopped before its end.");
+  else if (state.status === "interrupted")
+    showStatus("Interrupted", "wary", "The run was stopped before its end.");
   else if (state.waiting_for) showStatus("Waiting", "wary", `Waiting for ${state.waiting_for}.`);
   else showStatus(PHASES[state.phase] ?? capital(state.phase ?? "starting"), "busy");
   const place = state.status === "running" && state.steps ? ` ${state.step}/${state.steps}` : "";
@@ -28,18 +29,27 @@ function showStanding(state) {
 }
 
 function tile(title, value, note, outOf) {
-  const figure = element("strong", "", value, outOf ? small(` of ${count(outOf)}`) : "");
-  return element("div", "card tile", element("h3", "", title), figure, note instanceof Node ? note : small(note));
+  const figure = element("strong", "", value, ...(outOf ? [" ", small(`of ${count(outOf)}`)] : []));
+  return element(
+    "div",
+    "card tile",
+    element("h3", "", title),
+    figure,
+    note instanceof Node ? note : small(note),
+  );
 }
 
 function timeTile(state) {
   const { seconds } = state.totals;
   if (state.status !== "running") {
-    const pace = state.step ? `${duration(seconds / state.step)} ${isVertical(state) ? "an epoch" : "a round"}` : "";
+    const pace = state.step
+      ? `${duration(seconds / state.step)} ${isVertical(state) ? "an epoch" : "a round"}`
+      : "";
     return tile("Training time", state.step ? duration(seconds) : "–", pace);
   }
   const notes = state.step ? [`${duration(seconds)} so far`] : [];
-  if (state.deadline_in && !state.waiting_for) notes.push(`round's deadline in ${duration(Math.ceil(state.deadline_in))}`);
+  if (state.deadline_in && !state.waiting_for)
+    notes.push(`round's deadline in ${duration(Math.ceil(state.deadline_in))}`);
   const title = state.job.patience ? "Time left, at most" : "Time left";
   return tile(title, state.seconds_left == null ? "–" : duration(state.seconds_left), notes.join(" · "));
 }
@@ -65,13 +75,25 @@ function fleetTile(state) {
 
 function showTiles(state) {
   const { bytes_up: up, bytes_down: down } = state.totals;
+  const ways = `↑ ${bytes(up)} · ↓ ${bytes(down)}`;
   const training = (state.job.task ?? "train") === "train";
-  const progress = tile(capital(unitOf(state)), count(state.step), bar(state.step / state.steps || 0), state.steps);
+  const progress = tile(
+    capital(unitOf(state)),
+    count(state.step),
+    bar(state.step / state.steps || 0),
+    state.steps,
+  );
   const tiles = [
     ...(training ? [progress, timeTile(state), ...scoreTiles(state)] : []),
     fleetTile(state),
-    up + down ? tile("Traffic", bytes(up + down), `${bytes(up)} up · ${bytes(down)} down`) : tile("Traffic", "–", ""),
+    up + down ? tile("Traffic", bytes(up + down), ways) : tile("Traffic", "–", ""),
   ];
   const row = find("#tiles");
-  if (changed(row, tiles.map((one) => one.textContent))) row.replaceChildren(...tiles);
+  if (
+    changed(
+      row,
+      tiles.map((one) => one.textContent),
+    )
+  )
+    row.replaceChildren(...tiles);
 }
