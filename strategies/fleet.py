@@ -21,6 +21,7 @@ from .journal import Journal
 T = TypeVar("T")
 
 _MAX_REASON = 2000
+_REST = 10  # deadlines
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class Fleet:
     """The devices that have been greeted in this attempt, by name.
 
     A device that is silent, restarts or talks nonsense is forgotten, and no one waits for it again
-    until it has answered a new greeting.
+    until it has answered a new greeting. One that keeps missing deadlines is not greeted for a while,
+    unless the job cannot go on without it.
     """
 
     def __init__(self, grid: Grid, job: Job, journal: Journal) -> None:
@@ -51,6 +53,8 @@ class Fleet:
         self.refusals: dict[int, Missing] = {}  # of the greeting, by node
         self.overlaps = False  # whether the grid sends at once, and hands over replies as they are wanted
         self._owners: dict[str, bytes] = {}
+        self._asked_at = 0.0
+        self._rests: dict[int, float] = {}  # until when each node that has missed a deadline is left alone
         self.begin_attempt()
 
     def begin_attempt(self) -> None:
@@ -72,7 +76,9 @@ class Fleet:
             for node, greeting in self._greetings.items()
             if node in connected and greeting[1] > now
         }
-        if new := sorted(connected - self._names.keys() - self._greetings.keys() - self.refusals.keys()):
+        self._rests = {node: until for node, until in self._rests.items() if node in connected}
+        resting = {node for node, until in self._rests.items() if until > now}
+        if new := sorted(connected.difference(self._names, self._greetings, self.refusals, resting)):
             hello = Hello(messages.VERSION, self.journal.run, job_table(self.job))
             sent = self.grid.push_messages([self._message(node, hello) for node in new])
             again = now + max(self.job.round_timeout, 10)
@@ -91,6 +97,7 @@ class Fleet:
         start, said = time.monotonic(), (None, 0.0)
         while who := lacking():
             waited = time.monotonic() - start
+            self._rests.clear()
             if patience is not None and waited > patience:
                 break
             if who != said[0] and waited > said[1] + 0.5:
@@ -118,7 +125,8 @@ class Fleet:
             if name in self._nodes:
                 records = {RECORD: (CONFIG, self._encode(body))}
                 outgoing[self._nodes[name]] = Letter(records, None, MESSAGE_TYPE, "", timeout)
-        self.round_trips, self.overlaps = self.round_trips + bool(outgoing), True
+        self.round_trips += bool(outgoing)
+        self.overlaps, self._asked_at = True, time.monotonic()
         replies = (
             (node, None if letter.error else letter.records.get(RECORD, (CONFIG, {}))[1])
             for node, letter in exchange(outgoing, timeout)
@@ -133,7 +141,7 @@ class Fleet:
     def send(self, outgoing: list[Message]) -> Iterable[Message]:
         if not outgoing:
             return []
-        self.round_trips += 1
+        self.round_trips, self._asked_at = self.round_trips + 1, time.monotonic()
         replies = self.grid.send_and_receive(outgoing, timeout=self.job.round_timeout)
         self.overlaps = isinstance(replies, Iterator)
         return replies
@@ -186,7 +194,16 @@ class Fleet:
                 yield name, answer
         for name in waiting:
             yield name, SILENT if name in self.cards else GONE
+            if name in self._nodes:
+                self._rest(self._nodes[name])
             self.forget(name)
+
+    def _rest(self, node: int) -> None:
+        """One missed deadline is forgiven, and a second soon after it is not."""
+        now, timeout = time.monotonic(), self.job.round_timeout
+        if now - self._asked_at >= timeout / 2:  # a simulated silence costs nobody any time
+            again = node in self._rests and now < self._rests[node] + _REST * timeout
+            self._rests[node] = now + again * _REST * timeout
 
     def _open(self, fields: Fields | None, expect: type[T] | tuple[type[T], ...]) -> T | Missing:
         if fields is None:
@@ -231,6 +248,12 @@ class Fleet:
     def _turn_away(self, node: int, stop: Stop) -> None:
         self.refusals[node] = Missing(stop.reason, users_fault=stop.status == 2, refused=True)
         self.grid.push_messages([self._message(node, stop)])
+
+
+def listed(names: Iterable[str]) -> str | None:
+    names = sorted(names)
+    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
+    return ", ".join(names[:8]) + more if names else None
 
 
 def _fields(reply: Message) -> Fields | None:

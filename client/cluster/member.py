@@ -32,9 +32,10 @@ from ...protocol.cluster.messages import (
     Seeds,
     Setup,
     Terms,
+    Trained,
     Unmask,
 )
-from ...protocol.cluster.trained import Description, class_count
+from ...protocol.cluster.trained import DESCRIPTION, MODEL, Description, class_count
 from ...protocol.errors import InputError, ProtocolError
 from ...protocol.messages import Done
 from ...protocol.sealing import seal, unwrap
@@ -86,6 +87,8 @@ class Member:
                 return centre.mix(self.seat, plan, own, request)
             case Final():
                 return self._keep(request.weights)
+            case Trained():
+                return self._store({MODEL: request.model, DESCRIPTION: request.description})
         raise ProtocolError(f"{type(request).__name__} arrived out of turn.")
 
     @cached_property
@@ -202,7 +205,10 @@ class Member:
             raise ProtocolError("The final model has the wrong size.")
         self.learner.adopt(weights)
         description = Description.of(model, self.seat.job.label, terms.columns, terms.classes)
-        for name, content in description.files(model, weights).items():
+        return self._store(description.files(model, weights))
+
+    def _store(self, files: dict[str, bytes]) -> Done:
+        for name, content in files.items():
             self.seat.store.put(name, content)
         return Done()
 

@@ -7,7 +7,7 @@
     2    Reveal(who arrived, centre)            ->    Revealed(seeds, sealed to the centre)
     3    Unmask(masked sum, seeds), to centres  ->    Combined(sum, sealed to its targets)
     4    Mix(what others sent), to centres      ->    Mixed(result, sealed to its members)
-         Final(weights)                         ->    Done
+         Final(weights), or later Trained       ->    Done
 
 Hops 1 to 4 are one exchange. Its `vector` is gossiped between centres and never opened to the server.
 Its `tally` is opened to the server as one fleet-wide total and to nobody else: in hop 3 each centre hands
@@ -154,3 +154,11 @@ class Mixed:
 @message("final")
 class Final:
     weights: np.ndarray
+
+
+@message("trained")
+class Trained:
+    """In place of `Final`, for a device that was away at the end: model.tflite and model.json."""
+
+    model: bytes
+    description: bytes

@@ -10,7 +10,7 @@ def _half_the_memory() -> int:
 
 @dataclass(frozen=True)
 class Limits:
-    devices: int = 5000  # connected at once
+    devices: int = 10_000  # connected at once
     strangers: int = 1024  # connections not yet admitted, and page loads; the stalest gives way to a new one
     stranger_bytes: int = 32 << 10  # that one of them may send
     stranger_seconds: float = 30  # to be admitted in, or to take more of a page

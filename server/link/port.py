@@ -149,6 +149,15 @@ class Port:
                 connection.ping()
 
 
+def check_room_for(devices: int) -> None:
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if 0 <= most < devices + _SPARE_FILES:
+        raise InputError(
+            f"This process may open {most:,} files, and {devices:,} devices need {devices + _SPARE_FILES:,}. "
+            "Raise the hard limit: `ulimit -n`, or LimitNOFILE in a systemd unit."
+        )
+
+
 def _listen(address: Address, limits: Limits) -> socket.socket:
     files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = limits.devices + limits.strangers + _SPARE_FILES

@@ -9,6 +9,7 @@ from flwr.app import Message
 from ...protocol.cluster import ring
 from ...protocol.cluster.job import MIN_CLUSTERS
 from ...protocol.cluster.messages import TRAIN, Shape
+from ..fleet import listed
 from .attendance import Attendance
 from .exchange import Exchange
 from .roster import Roster
@@ -38,7 +39,7 @@ class Assembly:
 
     def call_back(self, patience: float) -> None:
         """Wait a while for every device that has a pod."""
-        self.fleet.wait(lambda: _listed(self._absent()), patience)
+        self.fleet.wait(lambda: listed(self._absent()), patience)
 
     def muster(self) -> None:
         """Wait until there are three groups to make clusters of, and one of them can contribute."""
@@ -48,7 +49,7 @@ class Assembly:
             groups, whole = self.roster.groups(present, self.here.needs())
             if whole and not self.roster.groups(present, self.here.current)[1]:
                 self.here.behind.clear()  # nobody has a newer model to give
-            return None if whole and len(groups) >= MIN_CLUSTERS else _listed(absent) or "more devices"
+            return None if whole and len(groups) >= MIN_CLUSTERS else listed(absent) or "more devices"
 
         while self.fleet.wait(lacking, self.job.round_timeout):
             self._reform(self._absent())
@@ -105,19 +106,14 @@ class Assembly:
 
     def _reform(self, lost: list[str]) -> None:
         if self.roster.reform(set(lost), self._draws("pods")):
-            self.say(f"Going on without {_listed(lost)}. The pods have been re-formed.")
+            self.say(f"Going on without {listed(lost)}. The pods have been re-formed.")
 
     def _admit(self) -> None:
         current = self.here.current
         needs = {name: need for name, need in self.here.needs().items() if name in current}
         for pod in self.roster.restore(current) + self.roster.admit(needs, self._draws("pods")):
-            self.say(f"{_listed(pod)} contribute from now on, as one pod.")
+            self.say(f"{listed(pod)} contribute from now on, as one pod.")
 
     def _draws(self, *labels: object) -> Random:
         """Nothing that is drawn here is a secret, and a resumed run needs no generator's state."""
         return Random(repr((self.job.seed, self.rounds_done, labels)))
-
-
-def _listed(names: list[str]) -> str | None:
-    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
-    return ", ".join(sorted(names)[:8]) + more if names else None

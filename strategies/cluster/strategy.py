@@ -16,7 +16,7 @@ from ...protocol.cluster.job import ClusterJob
 from ...protocol.cluster.messages import AVERAGE, EVALUATE, SCORE_WORDS, TOO_LARGE, TRAIN, Final, Terms
 from ...protocol.cluster.trained import Description, class_count
 from ...protocol.errors import UmbelError
-from ...protocol.messages import Done
+from ...protocol.messages import Done, Stop
 from ...protocol.model_file import ModelFile
 from ..fleet import Fleet
 from ..journal import Journal
@@ -73,7 +73,8 @@ class ClusterGossip(Strategy):
         return result
 
     def release(self) -> None:
-        self._fleet.stop()
+        """Send home the devices that hold the final model."""
+        self._fleet.ask(dict.fromkeys(self._served, Stop(0, "The job has finished.")), Done)
 
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
@@ -152,7 +153,8 @@ class ClusterGossip(Strategy):
         else:
             self.journal.say("No device contributed in any round, so the model is unchanged.")
         seconds = self._progress()["seconds"]
-        self._fleet.ask(dict.fromkeys(assembly.here.present, Final(self.weights)), Done)
+        replies = self._fleet.ask(dict.fromkeys(assembly.here.present, Final(self.weights)), Done)
+        self._served = [name for name, reply in replies.items() if isinstance(reply, Done)]
         assembly.here.held.clear()
         assembly.here.behind.clear()
         plans = list(self.configure_evaluate(rounds, result.arrays, ConfigRecord(), grid))
