@@ -1,4 +1,4 @@
-"""The runtime as it is served: cut to what the page loads, and each file gzipped.
+"""The runtime as it is served: cut to what the page loads, its Python compiled, and each file gzipped.
 
 PACKAGE/FILE.gz     from the npm packages
 libraries.zip.gz    from the wheels
@@ -20,7 +20,7 @@ from zipfile import ZipFile, ZipInfo
 from . import packages
 from .pins import NPM, WHEELS, Pin
 
-_LAYOUT = 1  # raise it with any change to what is written, for browsers keep these files for good
+_LAYOUT = 2  # raise it with any change to what is written, for browsers keep these files for good
 _IMPORT = re.compile(rb"""^((?:import|export) [^;]*? from ')([^']+)(?=';)""", re.MULTILINE)
 _UNUSED = (
     "*/",
@@ -35,7 +35,7 @@ File = tuple[str, bytes]
 def runtime_folder() -> Path:
     """It exists only once it is complete. Its name changes with the pins."""
     name = hashlib.sha256(repr((_LAYOUT, NPM, WHEELS)).encode()).hexdigest()[:16]
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "umbel/phone" / name
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "umbel/phone" / name
 
 
 def fetch() -> Path:
@@ -50,7 +50,11 @@ def fetch() -> Path:
         libraries = zipped(file for pin in WHEELS for file in _wheel_files(found[pin]))
         for name, content in [*_npm_files(found), ("libraries.zip", libraries)]:
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / f"{name}.gz").write_bytes(gzip.compress(content, 7, mtime=0))
+            (draft / name).write_bytes(content)
+        _precompile(draft)
+        for path in list(draft.rglob("*.*")):
+            path.with_name(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes(), 7, mtime=0))
+            path.unlink()
         if not folder.exists():  # or another process has been quicker
             draft.rename(folder)
     return folder
@@ -62,6 +66,15 @@ def zipped(files: Iterable[File]) -> bytes:
         for name, content in files:
             archive.writestr(ZipInfo(name), content)
     return buffer.getvalue()
+
+
+def _precompile(draft: Path) -> None:
+    archives = draft / "pyodide/python_stdlib.zip", draft / "libraries.zip"
+    packages.run(
+        ["node", Path(__file__).with_name("precompile.js"), draft / "pyodide", *archives],
+        draft,
+        "Node.js could not prepare the phone page's runtime. That takes version 18 or later.",
+    )
 
 
 def _npm_files(found: Mapping[Pin, Path]) -> Iterator[File]:

@@ -4,10 +4,16 @@ import hashlib
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...protocol.errors import InputError, UmbelError
 from .pins import NPM, PLATFORM, PYTHON, WHEELS, Pin
+
+_UNREACHED = (
+    "{0} could not fetch the phone page's runtime. "
+    "Check that this machine reaches the registry in `{0} config list`."
+)
 
 
 def download(folder: Path) -> None:
@@ -18,11 +24,11 @@ def download(folder: Path) -> None:
             "Install it: sudo apt-get install npm"
         )
     pack = [npm, "pack", "--ignore-scripts", "--no-update-notifier", "--loglevel=error"]
-    _run("npm", [*pack, *(f"{pin.name}@{pin.version}" for pin in NPM)], folder)
+    run([*pack, *(f"{pin.name}@{pin.version}" for pin in NPM)], folder, _UNREACHED.format("npm"))
     pip = [sys.executable, "-P", "-m", "pip", "download", "--quiet", "--disable-pip-version-check"]
     pip += ["--no-deps", "--only-binary=:all:", "--implementation=cp"]
     pip += [f"--python-version={PYTHON}", f"--platform={PLATFORM}"]
-    _run("pip", [*pip, *(f"{pin.name}=={pin.version}" for pin in WHEELS)], folder)
+    run([*pip, *(f"{pin.name}=={pin.version}" for pin in WHEELS)], folder, _UNREACHED.format("pip"))
 
 
 def checked(folder: Path) -> dict[Pin, Path]:
@@ -37,10 +43,7 @@ def checked(folder: Path) -> dict[Pin, Path]:
     return {pin: files[pin.sha256] for pin in (*NPM, *WHEELS)}
 
 
-def _run(client: str, command: list[str], folder: Path) -> None:
+def run(command: Sequence[str | Path], folder: Path, failure: str) -> None:
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        raise UmbelError(
-            f"{client} could not fetch the phone page's runtime. Check that this machine reaches the "
-            f"registry in `{client} config list`. {client} said:\n" + "\n".join(done.stderr.splitlines()[-6:])
-        )
+        raise UmbelError(f"{failure} It said:\n" + "\n".join(done.stderr.splitlines()[-6:])[-1000:])

@@ -8,9 +8,10 @@ export async function loadPython(progress) {
   await prefetch(runtime, progress);
   const archives = [`${base}libraries.zip`, '/phone/umbel.zip'];
   const [python, crypto, litert, ...zips] = await Promise.all([
-    // Without `packageBaseUrl`, Pyodide would look for packages on another host.
+    // Without `packageBaseUrl`, Pyodide would look for packages on another host. The libraries were compiled
+    // without docstrings, which Python must be told.
     import(`${base}pyodide/pyodide.mjs`).then(({loadPyodide}) =>
-      loadPyodide({indexURL: `${base}pyodide/`, packageBaseUrl: base})),
+      loadPyodide({indexURL: `${base}pyodide/`, packageBaseUrl: base, env: {PYTHONOPTIMIZE: '2'}})),
     loadCrypto(base),
     loadLiteRt(base),
     ...archives.map(async url => (await served(url)).arrayBuffer()),
