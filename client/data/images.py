@@ -103,7 +103,7 @@ def _pixels(file: str, size: tuple[int, int], mode: str) -> np.ndarray:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             image.draft(mode, (2 * max(size), 2 * max(size)))  # a JPEG decodes straight to a smaller size
-            if image.getexif().get(_ORIENTATION, 1) != 1:
+            if image.format != "TIFF" and image.getexif().get(_ORIENTATION, 1) != 1:  # a TIFF turns itself
                 image = ImageOps.exif_transpose(image)
             if image.mode == "F":
                 raise InputError(f"{file} has floating-point pixels. Put such images in an .npz file.")
@@ -115,6 +115,6 @@ def _pixels(file: str, size: tuple[int, int], mode: str) -> np.ndarray:
             return np.asarray(image.resize(size, Image.Resampling.BILINEAR))
     except Image.DecompressionBombError:
         raise InputError(f"{file} has more than {MAX_PIXELS:,} pixels, the limit.") from None
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, IndexError, struct.error) as error:
         cause = getattr(error, "strerror", None) or "Save it as JPEG or PNG, or remove it"
         raise InputError(f"Cannot read the image {file}. {cause}.") from None

@@ -1,6 +1,6 @@
 """The one table reader."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from .kinds import Dialect
 from .layout import Layout, find_layout
 from .lines import open_lines
 from .scan import Scan
+from .spellings import readable
 from .table import Table
 
 
@@ -61,8 +62,8 @@ def _scan(path: Path, layout: Layout, text: Collection[int], spelt: Collection[i
         scan = Scan(layout, text, spelt, precision)
         with open_lines(path) as lines:
             scan.read(lines)
-        if scan.numbers and layout.delimiter == "," and _dialect(scan).mark == ",":
-            spelt = range(len(layout.names))  # beside "0,5", 1.234 only looked plain
+        if scan.numbers and layout.delimiter == "," and _commas_in_doubt(scan):
+            spelt = range(len(layout.names))
         elif scan.complete:
             return scan
         else:
@@ -70,8 +71,18 @@ def _scan(path: Path, layout: Layout, text: Collection[int], spelt: Collection[i
 
 
 def _dialect(scan: Scan) -> Dialect:
-    cells = (cell for spellings in scan.spelt.values() for cell in spellings.distinct[:1000])
-    return Dialect(scan.layout.delimiter, scan.mark or numerals.proven_mark(cells))
+    return Dialect(scan.layout.delimiter, scan.mark or numerals.proven_mark(_sample(scan)))
+
+
+def _commas_in_doubt(scan: Scan) -> bool:
+    """Then plain numbers' spelling matters: 2.5 settles "1,234", and "0,5" makes 1.234 a thousand."""
+    if _dialect(scan).mark == ".":
+        return False
+    return bool(readable(numerals.readings([cell for cell in _sample(scan) if "," in cell])).any())
+
+
+def _sample(scan: Scan) -> Iterator[str]:
+    return (cell.strip() for spellings in scan.spelt.values() for cell in spellings.distinct[:1000])
 
 
 def _column(table: Table, scan: Scan, index: int, form: Form | None) -> Column:

@@ -98,6 +98,7 @@ def test_one_clear_cell_settles_its_column(column):
         ('a,b\n1.234,"0,5"\n', 1234),
         ('a,b,c\n1.234,"1,2",0.5\n', 1.234),
         ("a,b\n1.234,5\n", 1.234),
+        ("a,b\n" + '"1,234",5\n' * 2000 + "1,0.5\n", 1234),
         ("a;b\n" + "1.234;5\n" * 2000 + "1;0,5\n", 1234),
     ],
     ids=lambda value: str(value)[:20],

@@ -1,5 +1,8 @@
 """Folders of images, as cameras and desktops leave them."""
 
+import io
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -85,6 +88,20 @@ def test_refusals(tmp_path, files, cause):
         put(tmp_path / name, image)
     with pytest.raises(InputError, match=cause):
         load_examples(tmp_path, None, [8, 8, 3])
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_a_damaged_image_is_read_or_refused(tmp_path, kind):
+    exif, file = Image.Exif(), io.BytesIO()
+    exif.update({0x0112: 6, 0x010F: "Maker", 0x011A: 72})
+    RED.save(file, kind, exif=exif)
+    read = 0
+    for place in range(160):
+        content = bytearray(file.getvalue())
+        content[place % len(content)] ^= 0x80
+        with suppress(InputError):
+            read += pixels(put(tmp_path / "a.jpg", bytes(content)), [4, 4]).shape == (4, 4)
+    assert 0 < read < 160
 
 
 @pytest.mark.parametrize("limit", ["MAX_PIXELS", "MAX_FOLDER_BYTES"])
