@@ -4,10 +4,9 @@ import json
 import os
 import subprocess
 import sys
-from functools import cache
 from pathlib import Path
 
-from ..fashion import CACHE
+from ..environments import python_with
 
 _REQUIREMENT = "spu==0.9.5"
 
@@ -23,14 +22,9 @@ def measure(script: str, *arguments: object, cwd: Path) -> dict[str, float]:
     return json.loads(done.stdout.splitlines()[-1])
 
 
-@cache
 def _python() -> str:
     if sys.version_info[:2] != (3, 11):
         raise SystemExit(
             f"{_REQUIREMENT} needs Python 3.11. Run `make bench PYTHON=python3.11` in a new clone."
         )
-    python, uv = CACHE / "spu" / "bin" / "python", [sys.executable, "-m", "uv", "--quiet"]
-    if not python.exists():
-        subprocess.run([*uv, "venv", "--python", sys.executable, python.parents[1]], check=True)
-    subprocess.run([*uv, "pip", "install", "--python", python, _REQUIREMENT], check=True)
-    return str(python)
+    return str(python_with("spu", _REQUIREMENT))

@@ -66,7 +66,9 @@ class Enrolment:
         facts.letters = member.peers.seal_for_all(self._distinct_rows().to_bytes(2), "distinct rows")
         if self._job.task != "train":
             facts.plan = member.plan
-        elif labels:
+            return facts
+        facts.ignored = [name for name in self._job.ignore or () if name in member.holdings.table]
+        if labels:
             facts.output, facts.outputs, facts.label_unit = labels.output, labels.outputs, labels.unit
         return facts
 

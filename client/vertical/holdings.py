@@ -28,7 +28,7 @@ _FEWEST_ROWS_AT_A_TIME = 4096  # each go costs a little for every column
 
 def read_training_table(path: Path, job: VerticalJob, name: str) -> Table:
     needed = [job.id, job.label] if name == job.label_party else [job.id]
-    return read_table(path, text=[*needed, *(job.ignore or ())], expect=needed)
+    return read_table(path, text=[job.id, job.label, *(job.ignore or ())], expect=needed)
 
 
 class Holdings:
@@ -64,8 +64,7 @@ class Holdings:
         job, table, holds_labels = self._job, self.table, self._name == self._job.label_party
         order, held = chain.row_order(number, len(matched)), held_rows(job, len(matched))
         training = matched[order[held:]]
-        left_out = [job.id, job.label if holds_labels else None, *(job.ignore or ())]
-        transform = Transform.fit(table, training, left_out)
+        transform = Transform.fit(table, training, [job.id, job.label, *(job.ignore or ())])
         if not transform.width and not holds_labels:
             raise InputError(f"{table.name} has no column to train on besides {job.id!r}.")
         self._report(transform, job.label in table and not holds_labels)
@@ -94,12 +93,12 @@ class Holdings:
 
     def _report(self, transform: Transform, has_label_column: bool) -> None:
         if clipped := transform.clipped:
-            columns = ", ".join(map(repr, list(clipped)[:5])) + (", ..." if len(clipped) > 5 else "")
+            columns = ", ".join(map(repr, list(clipped)[:5])) + (" and others" if len(clipped) > 5 else "")
             self._seat.report(f"Clipped {sum(clipped.values()):,} values at 8 deviations, in {columns}.")
         if has_label_column:
             self._seat.report(
-                f"The column {self._job.label!r} has the label's name, and is used as a feature. "
-                "If it is a copy of the label, list it under `ignore`."
+                f"The column {self._job.label!r} has the label's name, so it is left out. "
+                "If it is no copy of the label, rename it."
             )
 
 

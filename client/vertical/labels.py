@@ -15,6 +15,7 @@ from ..data import Table, class_key, prediction_columns
 from ..data.labels import table_labels
 
 _MOST_GUESSED_CLASSES = 20
+_FARTHEST_LABEL = 2.0**13  # as a target; the sum of squares in the metrics must fit the ring
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,17 @@ class Labels:
         values = table.numbers(job.label)
         if output == "poisson" and (negative := values < 0).any():
             raise InputError(f"{table.where(int(negative.argmax()), job.label)}: a count cannot be negative.")
-        values = values[training]
-        if not 0 < values.std() < np.inf or values.min() == values.max():
+        mean, deviation = float(values[training].mean()), float(values[training].std())
+        if not 0 < deviation < np.inf or np.ptp(values[training]) == 0:
             raise InputError(f"{where}: the labels do not vary, so there is nothing to learn.")
-        if output == "poisson":
-            return cls(output, [], 0.0, float(values.mean()))
-        return cls(output, [], float(values.mean()), float(values.std()))
+        labels = cls(output, [], 0.0, mean) if output == "poisson" else cls(output, [], mean, deviation)
+        squares = labels.read(table, job.label, matched) ** 2
+        if squares.max() > _FARTHEST_LABEL**2:
+            raise InputError(
+                f"{table.where(int(matched[squares.argmax()]), job.label)}: the label is thousands of times "
+                "as far out as the others. Correct it, remove the row, or predict its logarithm."
+            )
+        return labels
 
     @property
     def outputs(self) -> int:
@@ -54,6 +60,11 @@ class Labels:
             return (table.numbers(column)[rows] - self.centre) / self.unit
         names, codes = np.unique(table_labels(table, column, "classes")[rows], return_inverse=True)
         numbers = {class_key(name): number for number, name in enumerate(self.classes)}
+        if any(class_key(str(name)) not in numbers for name in names):
+            raise InputError(
+                f"{table.name}, column {column!r} has a class that it lacked when this run began. "
+                "Resume with the same file, or start a new run."
+            )
         return np.array([numbers[class_key(str(name))] for name in names])[codes]
 
     def targets(self, values: np.ndarray) -> Reals:

@@ -98,9 +98,9 @@ def _coefficients(features: list[dict[str, Any]], layer: Reals, labels: Labels) 
     names = [f"coefficient_{name}" for name in labels.classes] if labels.outputs > 1 else ["coefficient"]
     return csv_bytes(
         {"party": [row["party"] for row in rows], "feature": [row["name"] for row in rows]}
-        | dict(zip(names, layer.T, strict=True))
+        | {name: list(map(repr, column)) for name, column in zip(names, layer.T.tolist(), strict=True)}
         | {key: [row[key] or "" for row in rows] for key in ("column", "category")}
-        | {key: np.array([row[key] for row in rows], np.float64) for key in ("fill", "low", "high")}
+        | {key: [repr(float(row[key])) for row in rows] for key in ("fill", "low", "high")}
     )
 
 

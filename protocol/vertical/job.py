@@ -60,7 +60,7 @@ class VerticalJob:
     )
     patience: int | None = setting(
         "Stop after this many epochs without a lower validation loss, and keep the best epoch's model. "
-        "Default: never stop early.",
+        "Default: an `mlp` without `epochs` keeps its best epoch, and other models their last.",
         None,
         least=1,
     )
@@ -110,6 +110,11 @@ class VerticalJob:
     @property
     def hidden_widths(self) -> list[int]:
         return self.hidden or ([64, 32] if self.model == "mlp" else [])
+
+    @property
+    def keeps_best(self) -> bool:
+        """The default number of epochs suits a network that keeps improving, and overfits one that does not."""
+        return self.patience is not None or (self.model == "mlp" and not self.epochs and self.validation > 0)
 
     @property
     def whitens(self) -> bool:

@@ -63,6 +63,7 @@ class Facts:
     letters: Letters = field(default_factory=dict)  # how many distinct rows its columns allow
     model_id: str = ""
     plan: Plan | None = None  # when predicting or opening
+    ignored: list[str] = field(default_factory=list)  # which of the job's `ignore` it has
 
 
 @message("vertical.start")

@@ -102,6 +102,11 @@ class Attempt:
         widths = {name: fact.width for name, fact in facts.items()}
         if labels.output not in metrics.OUTPUTS or labels.outputs < 1 or min(widths.values()) < 0:
             raise ProtocolError("A party described its table in a way that makes no sense.")
+        for column in self._job.ignore or ():
+            if not any(column in fact.ignored for fact in facts.values()):
+                raise InputError(
+                    f"ignore lists {column!r}, but no party has such a column. Check its spelling."
+                )
         return make_plan(self._job, self.rows, widths, labels.output, labels.outputs)
 
     def _stored_plan(self, facts: dict[str, m.Facts]) -> Plan:

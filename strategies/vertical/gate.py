@@ -8,6 +8,7 @@ import numpy as np
 
 from ...protocol.errors import InputError
 from ...protocol.vertical import ring
+from ...protocol.vertical.functions import LARGEST_VALUE
 from ...protocol.vertical.ring import Reals, Ring
 from ...protocol.vertical.sweep import PREDICT, Sweep
 
@@ -35,10 +36,11 @@ class Gatekeeper:
     def open(
         self, sweep: Sweep, kind: str, layer: int, shares: Iterable[Ring], scale: float, largest: float
     ) -> Reals:
+        """`largest` is low for exp, but only from above: a very negative argument is harmless."""
         values = ring.decode(reduce(np.add, shares), scale)
         if self._watch:
             self._watch(Sighting(sweep, kind, layer, values))
-        if values.max() > largest or values.min() < -largest:
+        if values.max() > largest or values.min() < -max(largest, LARGEST_VALUE):
             raise diverged(sweep)
         return values
 

@@ -104,10 +104,8 @@ class ThirdPartyActivation(Strategy):
     def _train(self, attempt: Attempt) -> dict[str, Any]:
         plan, standing = attempt.plan, self._standing
         self.journal.show(step=standing.epoch, steps=plan.epochs)
-        resumed = standing.epoch
-        while standing.epoch < plan.epochs and standing.epoch - standing.best_epoch < (
-            self.job.patience or 1
-        ):
+        resumed, patience = standing.epoch, self.job.patience or plan.epochs
+        while standing.epoch < min(plan.epochs, standing.best_epoch + patience):
             self._epoch(attempt, standing.epoch + 1, first=standing.epoch == resumed)
         attempt.finish(standing.metrics)
         return {
@@ -128,7 +126,7 @@ class ThirdPartyActivation(Strategy):
             attempt.rebase(attempt.plan.kept_by_decay(job.l2, epoch))
         attempt.train(epoch)
         metrics = attempt.validate(epoch)
-        best = job.patience is None or not standing.metrics or metrics["loss"] < standing.metrics["loss"]
+        best = not job.keeps_best or not standing.metrics or metrics["loss"] < standing.metrics["loss"]
         attempt.save(epoch, best)
         seconds, traffic = time.perf_counter() - began, self._fleet.traffic()
         standing.epoch, standing.seconds, standing.traffic = epoch, standing.seconds + seconds, traffic
