@@ -7,11 +7,11 @@ import stat
 import pytest
 
 from support.deployment import wait_until
-from support.saboteur import sabotaged
+from support.saboteur import fresh_attempts, sabotaged
 from umbel.client.cluster.scoring import predict
 from umbel.protocol.invite import Invite
 from umbel.server import simulate
-from umbel.strategies.fleet import SILENT
+from umbel.strategies.fleet import MALFORMED, SILENT
 
 YEAR = 365 * 86400
 ENDLESS = "--set", "rounds=1000000"
@@ -99,24 +99,22 @@ def test_the_run_goes_on_when_a_member_or_centre_dies_or_stalls_at_any_hop(deplo
 
 
 def test_a_killed_server_resumes_with_the_same_command(deployment, cluster, tmp_path):
-    job = cluster / "job.toml", *THREE, "--set", "rounds=40"
+    job, keys = (cluster / "job.toml", *THREE, "--set", "rounds=40"), tmp_path / "keys"
     devices = join_three(deployment, cluster)
-    assert deployment.serve(*job, umbel=sabotaged("die-writing checkpoint.json 10")).wait() == -signal.SIGKILL
+
+    def dies_writing(what):
+        server = deployment.serve(*job, umbel=sabotaged(f"note-keys {keys}", f"die-writing {what}"))
+        return server.wait() == -signal.SIGKILL
+
+    assert dies_writing("checkpoint.json 10")
     before = deployment.history
-    assert deployment.serve(*job, umbel=sabotaged("die-writing result.json 1")).wait() == -signal.SIGKILL
+    assert dies_writing("result.json 1") and fresh_attempts(keys) == 2
     assert len(before) == 9 and "Resuming after round 8." in deployment.server.log
     assert all(device.running for device in devices)
     deployment.serve(*job)
     assert deployment.finish()["metrics"]["accuracy"] > 0.93
     assert [entry["round"] for entry in deployment.history] == list(range(1, 41))
     assert deployment.history[:8] == before[:8] and deployment.history[8]["loss"] < before[1]["loss"]
-
-    left_waiting = join_three(deployment, cluster)
-    for device in left_waiting:
-        device.wait_for("Waiting for the server")
-    deployment.serve(*job)
-    deployment.finish()
-    assert all("already finished" in process.log for process in [deployment.server, *left_waiting])
 
     first_model = (deployment.home("pi-0") / "model.tflite").read_bytes()
     device, *_ = join_three(deployment, cluster)
@@ -126,6 +124,80 @@ def test_a_killed_server_resumes_with_the_same_command(deployment, cluster, tmp_
     assert str(kept) in device.log and (kept / "model.tflite").read_bytes() == first_model
     predict(kept, cluster / "test.csv", tmp_path / "predictions.csv")
     assert accuracy(cluster, tmp_path / "predictions.csv") > 0.85
+
+
+def test_a_device_killed_outside_the_rounds_or_while_writing_keeps_its_place(deployment, cluster):
+    """The first plan and the first seeds belong to the census."""
+    deployment.serve(cluster / "job.toml", *THREE)
+    for index in 1, 2:
+        join(deployment, cluster, index, "--min-group", 1)
+    faults = "die hello 1", "die setup 1", "die plan 1", "die terms 1", "die-writing checkpoint 3"
+    for fault in faults:
+        victim = join(deployment, cluster, 0, "--min-group", 1, umbel=sabotaged(fault))
+        assert victim.wait() == -signal.SIGKILL
+    join(deployment, cluster, 0, "--min-group", 1)
+    assert deployment.finish()["metrics"]["accuracy"] > 0.9
+    assert deployment.history[-1]["contributors"] == 3
+
+
+def test_a_device_that_was_away_at_the_end_gets_the_model_later(deployment, cluster, tmp_path):
+    job = cluster / "job.toml", *THREE, "--set", "rounds=5"
+    server = deployment.serve(*job)
+    away = join(deployment, cluster, 0, "--min-group", 1, umbel=sabotaged("die final 1"))
+    others = [join(deployment, cluster, index, "--min-group", 1) for index in (1, 2)]
+    assert [process.wait() for process in (away, server, *others)] == [-signal.SIGKILL, 0, 0, 0]
+    assert "The final model has not reached pi-0." in server.log
+    assert not (deployment.home("pi-0") / "model.tflite").exists()
+    result = deployment.result
+
+    join(deployment, cluster, 0, "--min-group", 1).wait_for("Waiting for the server")
+    deployment.serve(*job)
+    assert deployment.finish() == result and "already finished" in deployment.server.log
+    for name in "model.tflite", "model.json":
+        assert (deployment.home("pi-0") / name).read_bytes() == (deployment.out / name).read_bytes()
+
+
+def test_slow_silent_and_malformed_devices_cost_the_others_few_deadlines(deployment, cluster):
+    """The slow one would answer every greeting, and then miss the next deadline."""
+    settings = "devices=6", "min_group=1", "round_timeout=4", "rounds=1000000"
+    deployment.serve(cluster / "job.toml", *(word for setting in settings for word in ("--set", setting)))
+    join_three(deployment, cluster)
+    for index, fault in (3, "stall plan 4"), (4, "garble plan 4"), (5, "slow plan 4 4.2"):
+        join(deployment, cluster, index, "--min-group", 1, umbel=sabotaged(fault))
+
+    def missed(name):
+        return [entry for entry in deployment.history if gave_up_on(entry, name)]
+
+    second = wait_until(lambda: missed("pi-5")[1:], deployment.logs)[0]
+    last = wait_for_round(deployment, lambda entry: entry["seconds"] > second["seconds"] + 6)
+    soon = [entry for entry in missed("pi-5") if 0 < entry["seconds"] - second["seconds"] < 30]
+    assert len(missed("pi-3")) == 1 and not soon and not missed("pi-4")
+    assert MALFORMED.reason in {entry["sat_out"].get("pi-4") for entry in deployment.history}
+    assert last["accuracy"] > 0.9
+
+
+def test_training_that_outlasts_the_idle_timeout_still_counts(deployment, cluster):
+    deployment.serve(cluster / "job.toml", *THREE, "--set", "rounds=1", umbel=sabotaged("idle 2"))
+    join(deployment, cluster, 0, "--min-group", 1, umbel=sabotaged("slow plan 2 3"))
+    for index in 1, 2:
+        join(deployment, cluster, index, "--min-group", 1)
+    deployment.wait_for_history(1)
+    assert deployment.history[0]["contributors"] == 3 and deployment.history[0]["seconds"] > 3
+
+
+def test_a_key_swapped_by_the_server_is_caught(deployment, cluster):
+    deployment.serve(cluster / "job.toml", *THREE, umbel=sabotaged(f"swap pi-0 {bytes(32).hex()}"))
+    victim, *_ = join_three(deployment, cluster)
+    assert victim.wait() == 1 and "the server swapped it" in victim.log
+
+
+def test_memory_is_flat_over_500_rounds(deployment, cluster):
+    """Keeping one model a round would add more than twice what is allowed."""
+    processes = [deployment.serve(cluster / "job.toml", *THREE, *ENDLESS), *join_three(deployment, cluster)]
+    deployment.wait_for_history(100)
+    before = [process.megabytes() for process in processes]
+    deployment.wait_for_history(len(deployment.history) + 500)
+    assert [process.megabytes() for process in processes] == pytest.approx(before, abs=2)
 
 
 def test_devices_are_revoked_and_replaced_on_a_running_server(deployment, cluster):

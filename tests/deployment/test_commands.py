@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import pytest
 
-from support.deployment import Deployment
+from support.deployment import Deployment, wait_until
 from support.saboteur import sabotaged
 from umbel.cli.main import main
 from umbel.protocol.invite import Invite
@@ -51,6 +51,20 @@ def test_a_wrong_certificate_invite_or_version_fails_at_once_and_says_which(depl
         }
         for cause, device in devices.items():
             assert device.wait() == 2 and cause in device.log and "Waiting" not in device.log
+
+
+def test_a_name_stays_with_its_first_device_and_an_invite_expires(deployment, cluster):
+    data, lasting = cluster / "train.csv", Invite.read(deployment.invite).code
+    deployment.run("invite", deployment.federation, "--expires", "0.001s")
+    with LinkGrid(deployment.server_home) as grid:
+        owner = deployment.join("bank", data, invite=lasting)
+        nodes = wait_until(grid.names)
+        impostor = deployment.join("bank", data, invite=lasting, home=deployment.home("impostor"))
+        late = deployment.join("shop", data)
+        assert impostor.wait() == 2 and "Another device already has the name 'bank'" in impostor.log
+        assert late.wait() == 2 and "has expired" in late.log
+        assert grid.names() == nodes
+    assert owner.wait() == 0
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from support.deployment import wait_until
-from support.saboteur import sabotaged
+from support.saboteur import fresh_attempts, sabotaged
 from umbel.protocol.invite import Invite
 from umbel.server import simulate
 
 COLUMNS = {"bank": "ab", "shop": "cd", "telco": "ef"}
+HOPS = "introduce match prepare start rebase rebased turn score tally save finish".split()  # noqa: SIM905
 JOB = """\
 model = "logistic"
 parties = ["bank", "shop", "telco"]
@@ -54,6 +55,12 @@ def rows_of(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
+def share_right(deployment, tables):
+    scores, truth = rows_of(deployment.home("bank") / "predictions.csv"), rows_of(tables / "bank.csv")
+    pairs = zip(scores, truth, strict=True)
+    return np.mean([(s["id"], s["prediction"]) == (t["id"], t["label"]) for s, t in pairs])
+
+
 def test_three_parties_train_as_in_simulation_then_score_and_open(deployment, tables, simulated, tmp_path):
     slim = sabotaged("without flwr", "without tensorflow", "without sklearn")
     deployment.serve(tables / "job.toml")
@@ -76,13 +83,21 @@ def test_three_parties_train_as_in_simulation_then_score_and_open(deployment, ta
     for party in COLUMNS:
         join(deployment, tables, party, "--consent", "predict")
     deployment.finish()
-    scores, truth = deployment.home("bank") / "predictions.csv", rows_of(tables / "bank.csv")
+    scores = deployment.home("bank") / "predictions.csv"
     assert list(deployment.folder.rglob("predictions.csv")) == [scores]
     assert str(scores) in deployment.devices["bank"].log
-    pairs = zip(rows_of(scores), truth, strict=True)
-    assert np.mean([(s["id"], s["prediction"]) == (t["id"], t["label"]) for s, t in pairs]) > 0.9
+    assert share_right(deployment, tables) > 0.9
+    again = deployment.serve(tables / "job.toml", "--set", "task=predict")
+    assert again.wait() == 2 and "its own --out" in again.log
 
-    deployment.serve(tables / "job.toml", "--set", "task=open", out=tmp_path / "opening")
+    server = deployment.serve(tables / "job.toml", "--set", "task=open", out=tmp_path / "opening")
+    for party, consent in ("bank", "open"), ("shop", "open"), ("telco", "predict"):
+        join(deployment, tables, party, "--consent", consent)
+    for process in server, *deployment.devices.values():
+        assert process.wait() == 2 and "has not consented" in process.log
+    assert "telco: " in server.log and not list(deployment.folder.rglob("opened-model.csv"))
+
+    deployment.serve(tables / "job.toml", "--set", "task=open")
     for party in COLUMNS:
         deployment.join(party, None, "--consent", "open")
     deployment.finish()
@@ -91,9 +106,9 @@ def test_three_parties_train_as_in_simulation_then_score_and_open(deployment, ta
     assert all(0.8 < weights[column] / weights["a"] < 1.25 for column in "bcdef")
 
 
-def test_a_run_waits_for_whoever_is_killed_and_goes_on(deployment, tables, simulated):
-    job = tables / "job.toml"
-    server = deployment.serve(job, umbel=sabotaged("die-writing checkpoint.json 5"))
+def test_a_run_waits_for_whoever_is_killed_and_goes_on(deployment, tables, simulated, tmp_path):
+    job, keys = tables / "job.toml", tmp_path / "keys"
+    server = deployment.serve(job, umbel=sabotaged("die-writing checkpoint.json 5", f"note-keys {keys}"))
     victims = {
         "telco": "die vertical.turn 30",
         "bank": "die vertical.save 2",
@@ -109,11 +124,39 @@ def test_a_run_waits_for_whoever_is_killed_and_goes_on(deployment, tables, simul
             )
         join(deployment, tables, party)
     assert server.wait() == -signal.SIGKILL
-    before = deployment.history
-    deployment.serve(job)
+    before, attempts = deployment.history, fresh_attempts(keys)
+    deployment.serve(job, umbel=sabotaged(f"note-keys {keys}"))
     assert deployment.finish()["metrics"]["auc"] == pytest.approx(simulated["auc"], abs=0.015)
     assert [entry["epoch"] for entry in deployment.history] == [1, 2, 3, 4, 5, 6]
     assert len(before) == 5 and deployment.history[:4] == before[:4]
+    assert fresh_attempts(keys) > attempts >= 4
+
+
+def test_a_party_may_stall_and_die_at_every_hop(deployment, tables, simulated):
+    """The shares that the parties end with must still belong together."""
+    server = deployment.serve(tables / "job.toml", "--set", "round_timeout=1.5")
+    for party in "bank", "telco":
+        join(deployment, tables, party)
+
+    def deadlines_missed():
+        return server.log.count("shop cannot go on: it did not answer in time")
+
+    for hop in HOPS:
+        faults = f"stall vertical.{hop} 1", f"die vertical.{hop} 2"
+        before, victim = deadlines_missed(), join(deployment, tables, "shop", umbel=sabotaged(*faults))
+        victim.wait_for("Sabotaged")
+        wait_until(lambda before=before: deadlines_missed() > before, deployment.logs)
+        victim.signal(signal.SIGCONT)
+        assert victim.wait() == -signal.SIGKILL
+    join(deployment, tables, "shop")
+    assert deployment.finish()["metrics"]["auc"] == pytest.approx(simulated["auc"], abs=0.015)
+    assert [entry["epoch"] for entry in deployment.history] == [1, 2, 3, 4, 5, 6]
+
+    deployment.serve(tables / "job.toml", "--set", "task=predict", out=deployment.folder / "scoring")
+    for party in COLUMNS:
+        join(deployment, tables, party, "--consent", "predict")
+    deployment.finish()
+    assert share_right(deployment, tables) > 0.9
 
 
 @pytest.mark.parametrize("leaked", [False, True], ids=["as deployed", "control: the server has the invite"])

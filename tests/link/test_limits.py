@@ -13,6 +13,7 @@ from umbel.protocol.errors import InputError
 from umbel.protocol.letters import Letter
 from umbel.protocol.wire import Packet
 from umbel.server.link import LinkGrid
+from umbel.server.link.port import check_room_for
 
 
 def still_serves(federation):
@@ -94,6 +95,13 @@ def test_replies_that_outgrow_the_servers_memory_are_dropped(federation, finishe
     wait_until(lambda: federation.said)
     (reply,) = grid.pull_messages(ids)
     assert "no room" in reply.error.reason and still_serves(federation)
+
+
+def test_a_fleet_that_needs_more_files_than_the_process_may_open_is_refused(monkeypatch):
+    monkeypatch.setattr("resource.getrlimit", lambda _: (1024, 4096))
+    check_room_for(3000)
+    with pytest.raises(InputError, match="may open 4,096 files"):
+        check_room_for(4000)
 
 
 def test_a_port_in_use_is_named(federation):

@@ -70,6 +70,11 @@ class Process:
         wait_until(lambda: text in self.log or not self.running, lambda: self.log)
         assert text in self.log, self.log
 
+    def megabytes(self, measure="VmRSS"):
+        """Resident memory. VmHWM is its peak."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.split(f"{measure}:")[1].split()[0]) * 1024 / 1e6
+
     def signal(self, number):
         self.popen.send_signal(number)
 

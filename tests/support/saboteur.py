@@ -3,6 +3,10 @@
 deployment.join("pi", data, umbel=sabotaged("die reveal 2"))
 
 die KIND N, stall KIND N    a device is killed, or frozen, when the Nth message of a kind arrives
+garble KIND N               from the Nth message of a kind on, a device answers with random bytes
+slow KIND N SECONDS         from the Nth message of a kind on, a device takes so long over each
+idle SECONDS                the server's idle timeout is this short
+note-keys FILE              the server notes each attempt's id, and the session keys shown in it
 die-writing FILE N          killed with the Nth version of a file half written
 clock SECONDS               the wall clock is off
 constant NAME N             a constant of protocol/messages.py, such as VERSION, differs
@@ -11,11 +15,13 @@ without MODULE              importing it fails
 """
 
 import itertools
+import math
 import os
 import signal
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 
@@ -23,18 +29,52 @@ def sabotaged(*faults):
     return sys.executable, "-P", __file__, ",".join(faults)
 
 
-def _signal_at(number, kind, nth):
+def fresh_attempts(notes):
+    """How many attempts `note-keys` saw. No session key may be in two of them."""
+    lines = [line.split() for line in notes.read_text().splitlines()]
+    assert len({key for *_, key in lines}) == len({(attempt, key) for attempt, _, key in lines})
+    return len({attempt for attempt, *_ in lines})
+
+
+def _on(kind, first, last, fault):
+    """`fault` runs before the device handles those messages. What it returns goes into the reply."""
     from umbel.client.device import Device
 
     handle, seen = Device.handle, itertools.count(1)
 
     def handle_or_fail(device, request):
-        if request["kind"] == kind and next(seen) == int(nth):
-            print(f"Sabotaged at {kind}.", flush=True)
-            os.kill(os.getpid(), number)
-        return handle(device, request)
+        changes = fault() if request["kind"] == kind and int(first) <= next(seen) <= float(last) else None
+        return handle(device, request) | (changes or {})
 
     Device.handle = handle_or_fail
+
+
+def _signal_at(number, kind, nth):
+    def fault():
+        print(f"Sabotaged at {kind}.", flush=True)
+        os.kill(os.getpid(), number)
+
+    _on(kind, nth, nth, fault)
+
+
+def _idle(seconds):
+    from umbel.server.link import grid
+
+    grid.Limits = partial(grid.Limits, idle=float(seconds))
+
+
+def _note_keys(path):
+    from umbel.strategies.fleet import Fleet
+
+    admit = Fleet._admit
+
+    def admit_and_note(fleet, reply):
+        if name := admit(fleet, reply):
+            with open(path, "a") as notes:
+                print(fleet.attempt.hex(), name, fleet.cards[name].session.hex(), file=notes)
+        return name
+
+    Fleet._admit = admit_and_note
 
 
 def _die_writing(name, nth):
@@ -81,6 +121,10 @@ def _swap(name, secret):
 _FAULTS = {
     "die": lambda *where: _signal_at(signal.SIGKILL, *where),
     "stall": lambda *where: _signal_at(signal.SIGSTOP, *where),
+    "garble": lambda kind, nth: _on(kind, nth, math.inf, lambda: {"head": os.urandom(64)}),
+    "slow": lambda kind, nth, seconds: _on(kind, nth, math.inf, lambda: time.sleep(float(seconds))),
+    "idle": _idle,
+    "note-keys": _note_keys,
     "die-writing": _die_writing,
     "clock": _clock,
     "constant": _constant,
