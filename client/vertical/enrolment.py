@@ -135,5 +135,6 @@ class Enrolment:
             raise SharedInputError(
                 f"The parties' columns allow fewer than {FEWEST_DISTINCT_ROWS} distinct rows, so the server "
                 "could work out the sizes of the weights and anonymous rows. Add columns, or let every party "
-                'accept that with --consent few-rows (in a simulation: consent = ["few-rows"] under [simulate]).'
+                "accept that with --consent few-rows "
+                '(in a simulation: consent = ["few-rows"] under [simulate]).'
             )

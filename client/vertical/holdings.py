@@ -1,4 +1,4 @@
-"""A party's table, and its matched rows as fixed-point features. All of it can be read again from the file."""
+"""A party's table, and its matched rows as fixed-point features. All can be read again from the file."""
 
 import hashlib
 from collections.abc import Callable

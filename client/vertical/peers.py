@@ -1,4 +1,4 @@
-"""A party's secrets with the other parties and the server, and the letters that it sends through the server."""
+"""A party's secrets with the other parties and the server, and the letters it sends through the server."""
 
 from collections.abc import Iterable
 

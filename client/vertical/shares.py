@@ -1,4 +1,4 @@
-"""A party's shares between sweeps: their first values, a fresh `l`, weight decay, and the copy that is saved."""
+"""A party's shares between sweeps: their first values, a fresh `l`, weight decay, and the saved copy."""
 
 import math
 
@@ -33,7 +33,7 @@ def tensors(plan: Plan, holder: str) -> list[Tensor]:
 
 
 def initial(plan: Plan, name: str, secret: bytes) -> Shares:
-    """Zero for a linear model. In a network each holder draws half the variance, so neither knows a weight."""
+    """Zero for a linear model. In a network each holder draws half the variance: neither knows a weight."""
     shares = {}
     for tensor in tensors(plan, name):
         values = np.zeros(tensor.shape)

@@ -65,7 +65,7 @@ class VerticalJob:
         least=1,
     )
     reshuffle_every: int = setting(
-        "Epochs that reuse the same secret batches. Saves most traffic; the server learns that batches recur.",
+        "Epochs that reuse the same secret batches. Saves most traffic; the server learns that they recur.",
         1,
         least=1,
     )
@@ -113,7 +113,7 @@ class VerticalJob:
 
     @property
     def keeps_best(self) -> bool:
-        """The default number of epochs suits a network that keeps improving, and overfits one that does not."""
+        """A network's default epochs are enough for a hard task, and would overfit an easy one."""
         return self.patience is not None or (self.model == "mlp" and not self.epochs and self.validation > 0)
 
     @property

@@ -1,4 +1,4 @@
-"""Private matching of ids: parties send keyed tags, sorted, and the server, which lacks the key, intersects."""
+"""Private matching of ids: parties send keyed tags, sorted, and the server intersects without the key."""
 
 import hashlib
 from collections.abc import Mapping, Sequence

@@ -7,6 +7,7 @@ batch / rate, so subtracting `features' @ errors` as it stands is a step of SGD 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -179,7 +180,7 @@ def _check_size(batch: int, widest: int, sizes: list[int]) -> None:
             f"A batch of {batch:,} rows by {widest:,} columns is too large for one message. "
             f"Use batch_size = {MAX_STEP_CELLS // widest} or less."
         )
-    if (weights := sum(map(math.prod, zip(sizes, sizes[1:], strict=False)))) > MAX_STEP_CELLS // 2:
+    if (weights := sum(map(math.prod, pairwise(sizes)))) > MAX_STEP_CELLS // 2:
         raise SharedInputError(
             f"The model has {weights:,} weights, and at most {MAX_STEP_CELLS // 2:,} fit in a message. "
             "Use narrower layers or fewer columns."

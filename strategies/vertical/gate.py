@@ -51,5 +51,6 @@ def diverged(sweep: Sweep) -> InputError:
             "The model's values for these rows are out of range. Check the units of the columns."
         )
     return InputError(
-        f"Training diverged in epoch {sweep.epoch}: the model's values grew out of range. Lower learning_rate."
+        f"Training diverged in epoch {sweep.epoch}: the model's values grew out of range. "
+        "Lower learning_rate."
     )

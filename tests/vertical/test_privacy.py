@@ -233,7 +233,7 @@ def test_backward_values_do_not_give_away_labels(remove):
 
 
 def test_the_server_cannot_read_a_column_from_one_share(remove, monkeypatch):
-    """The first share is +-(U l + p3 - X l), shuffled. The server knows all but `X`, so it tries each value."""
+    """The first share is +-(U l + p3 - X l), shuffled. The server knows all but `X`, and tries each."""
     control, secrets, genuine = remove(Peers, "zero", zeros), [], parties.server_secret
     monkeypatch.setattr(parties, "server_secret", lambda *keys: secrets.append(genuine(*keys)) or secrets[-1])
     columns = make_columns(widths=(0, 1))
