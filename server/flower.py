@@ -1,8 +1,11 @@
 """Flower's private names, all in one place, and the part of a `Grid` that each of ours shares."""
 
 import secrets
+import sys
+from typing import Any
 
 from flwr.app import Context, Message, RecordDict
+from flwr.clientapp import ClientApp
 from flwr.common.constant import SUPERLINK_NODE_ID, ErrorCode
 from flwr.serverapp import Grid
 from flwr.supercore.run import Run
@@ -15,6 +18,23 @@ NODE_UNAVAILABLE = ErrorCode.NODE_UNAVAILABLE
 def name_message(message: Message, message_id: str) -> None:
     """Give an outgoing message the id that its reply will refer to."""
     message.metadata.__dict__["_message_id"] = message_id
+
+
+def simulation_actors(most: int) -> list[Any]:
+    """The simulation engine's Ray actors, one for each CPU of the cluster that is connected.
+
+    `actor.run.remote(load_app, message, label, context)` gives the label, the reply and the new context.
+    """
+    hidden = sys.modules.setdefault("tensorflow", None) is None  # pyright: ignore[reportArgumentType]
+    try:  # the engine imports TensorFlow if it can, which takes seconds and 500 MB
+        from flwr.server.superlink.fleet.vce.backend.raybackend import RayBackend
+    finally:
+        if hidden:
+            del sys.modules["tensorflow"]
+    backend = RayBackend({"client_resources": {"num_cpus": 1, "num_gpus": 0.0}})
+    backend.build(ClientApp)
+    assert backend.pool
+    return backend.pool.pool[:most]  # Ray ends the others, to which nothing refers
 
 
 class StandaloneGrid(Grid):
