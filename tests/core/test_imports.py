@@ -17,7 +17,7 @@ MAY_IMPORT = {
     "cli": {"protocol", "strategies", "edge", "client", "server"},
 }
 ONLY_IN = {
-    "flwr": ("strategies/", "server/", "client/app.py", "client/link/app.py"),
+    "flwr": ("strategies/", "server/", "client/app.py", "client/link/app.py", "client/supernode.py"),
     "tensorflow": ("edge/export",),
     "keras": ("edge/export",),
     "sklearn": ("server/simulation/",),
