@@ -1,6 +1,8 @@
 """A phone: Chromium as a Pixel 7, and a relay before the server that records and disturbs its traffic."""
 
 import asyncio
+import inspect
+import json
 import ssl
 import threading
 from contextlib import ExitStack, contextmanager
@@ -41,18 +43,21 @@ def reach(page, screen):
     assert page.get_attribute("body", "data-screen") == screen, page.inner_text("main")
 
 
-@contextmanager
 def python_in(page, address):
-    """Runs code in the page's Pyodide, with keyword arguments as globals, and gives its last value."""
+    """Loads the page's Pyodide. Returns `call(function, *arguments)`, which runs a function's source there.
+
+    Arguments and the result are what JSON can hold, but an argument may be bytes.
+    """
     page.goto(f"https://{address}/blank")
     page.evaluate(
         "async () => { window.python = await (await import('/phone/python.js')).loadPython(() => {}) }"
     )
-    run = """([code, given]) => {
-        const value = python.runPython(code, {globals: python.toPy(given)});
-        return value?.toJs?.() ?? value;
-    }"""
-    yield lambda code, **given: page.evaluate(run, [code, given])
+
+    def call(function, *arguments):
+        code = f"{inspect.getsource(function)}import json\njson.dumps({function.__name__}(*{arguments!r}))"
+        return json.loads(page.evaluate("code => python.runPython(code)", code))
+
+    return call
 
 
 class Relay(ExitStack):
@@ -66,10 +71,12 @@ class Relay(ExitStack):
         front.load_cert_chain(home / "certificate.pem", home / "key.pem")
         self._back = ssl.create_default_context(cafile=home / "certificate.pem")
         self._loop = asyncio.new_event_loop()
-        server = self._loop.run_until_complete(asyncio.start_server(self._carry, "127.0.0.1", 0, ssl=front))
-        self.address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
         thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         thread.start()
+        listening = asyncio.start_server(self._carry, "127.0.0.1", 0, ssl=front)
+        server = asyncio.run_coroutine_threadsafe(listening, self._loop).result()
+        self.address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        self.callback(self._loop.close)
         self.callback(thread.join)
         self.callback(lambda: asyncio.run_coroutine_threadsafe(self._close(server), self._loop))
 
@@ -83,7 +90,7 @@ class Relay(ExitStack):
 
     def freeze(self):
         """Swallow all that the open connections carry, as a network does that has forgotten them."""
-        self._loop.call_soon_threadsafe(lambda: self._frozen.update(self._writers))
+        self._frozen |= self._writers
 
     async def _close(self, server):
         server.close()

@@ -14,6 +14,8 @@ export class Line {
   #backOff = 0;
   #dueAt = 0; // when to dial, or to give up on a silent socket
   #patience = ADMISSION;
+  #unsent = 0;
+  #woken = false;
 
   // `watch` hears {online} and {sent}, in bytes.
   constructor(client, watch) {
@@ -42,18 +44,22 @@ export class Line {
 
   // A socket can die unnoticed while the tab sleeps, and scripts do not see pings. A new one loses nothing.
   #wake() {
-    this.#dueAt = this.#backOff = 0;
+    this.#woken = true;
   }
 
+  // Never dials during work, which would keep the challenge waiting, nor during an upload that is moving.
   #tick() {
-    if (this.#client.busy || this.#socket?.bufferedAmount) this.#dueAt = Math.max(this.#dueAt, Date.now() + TICK);
-    else if (Date.now() >= this.#dueAt) this.#dial();
+    const unsent = this.#socket?.bufferedAmount ?? 0, moving = this.#socket && unsent !== this.#unsent;
+    this.#unsent = unsent;
+    if (moving) this.#dueAt = Date.now() + this.#patience;
+    else if (!this.#client.busy && (this.#woken || Date.now() >= this.#dueAt)) this.#dial();
   }
 
   #dial() {
     const old = this.#socket, socket = new WebSocket(`wss://${location.host}/link`);
     if (old) setTimeout(() => old.close(BACK_SOON), OVERLAP); // so that the server never finds the phone gone
     this.#socket = socket;
+    this.#woken = false;
     this.#dueAt = Date.now() + (this.#patience = ADMISSION);
     socket.binaryType = 'arraybuffer';
     socket.onopen = () => socket === this.#socket && this.#client.call('connected');
