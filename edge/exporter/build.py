@@ -45,6 +45,8 @@ def _build(tracer: trace.Tracer, batch_size: int, chosen_loss: str | None, compi
         training.differentiate()
     training.traced.rewrite(lowering.TRAINING)
     inference.rewrite(lowering.INFERENCE)
+    for traced in training.traced, inference:
+        traced.rewrite(lowering.PORTABLE)
     graph = flatbuffer.serialise(flatbuffer.convert(training.traced))
     contents = Contents(
         input_shape=tracer.input_shape,

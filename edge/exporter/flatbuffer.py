@@ -10,11 +10,11 @@ from tensorflow.lite.python import convert as converter
 from tensorflow.lite.python import schema_py_generated as schema
 
 from ...protocol.model_file import Piece
+from .aliases import RESHAPES, protect_aliases
 from .graphs import Traced
 
 ConverterError = converter.ConverterError
 _OPERATORS = schema.BuiltinOperator
-_RESHAPES = (_OPERATORS.RESHAPE, _OPERATORS.EXPAND_DIMS, _OPERATORS.SQUEEZE)
 _LEAST_SHARED_BYTES = 256
 
 
@@ -31,6 +31,7 @@ def convert(traced: Traced) -> Any:
         unfold_batchmatmul=False,
     )
     model = schema.ModelT.InitFromPackedBuf(content, 0)
+    protect_aliases(model)
     # The converter's names spell out every operator that was fused, and can outweigh a small model.
     graph = model.subgraphs[0]
     for index, tensor in enumerate(graph.tensors):
@@ -100,7 +101,7 @@ def _rearranged(model: Any, operator: Any, piece: Piece | None) -> Piece | None:
     if piece is None:
         return None
     code, tensors = model.operatorCodes[operator.opcodeIndex].builtinCode, model.subgraphs[0].tensors
-    if code in _RESHAPES and -1 not in _shape(tensors[operator.outputs[0]], open_sizes=True):
+    if code in RESHAPES and -1 not in _shape(tensors[operator.outputs[0]], open_sizes=True):
         return piece
     if code == _OPERATORS.TRANSPOSE and piece.axes == sorted(piece.axes):
         source, axes = (tensors[index] for index in operator.inputs)

@@ -85,7 +85,7 @@ INFERENCE: dict[str, Rule] = _VOLUMES | {
 
 TRAINING: dict[str, Rule] = {
     **INFERENCE,
-    **broadcasts.RULES,
+    **broadcasts.REPEAT_LAST,
     "AvgPoolGrad": pooling.average_gradient,
     "Conv2D": convolution.convolve,
     "Conv2DBackpropFilter": convolution.filter_gradient,
@@ -107,3 +107,6 @@ TRAINING: dict[str, Rule] = {
     "Sum": _sum,
     "UnsortedSegmentSum": _embedding_gradient,
 }
+
+# Applied last, to both graphs.
+PORTABLE: dict[str, Rule] = broadcasts.MERGE_AXES

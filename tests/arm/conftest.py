@@ -1,11 +1,11 @@
 import fcntl
 import os
 import subprocess
-import sys
 
 import pytest
 
-from support.arm import WHEELS
+from support.arm import PI32, PI64, TRIXIE, WHEELS
+from support.deployment import Deployment
 
 
 @pytest.fixture(scope="session")
@@ -21,16 +21,12 @@ def archives(tmp_path_factory):
         fcntl.flock(lock, fcntl.LOCK_EX)
         for target, path in paths.items():
             if not path.exists():
-                command = [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "umbel.cli",
-                    "bundle",
-                    "--target",
-                    target,
-                    "--out",
-                    path,
-                ]
+                command = [*Deployment.UMBEL, "bundle", "--target", target, "--out", path]
                 subprocess.run(command, env=os.environ | offline, cwd=folder, check=True)
     return paths
+
+
+@pytest.fixture(scope="session")
+def emulators():
+    if not all(system.ready for system in (PI32, PI64, TRIXIE)):
+        pytest.skip("No ARM Python. On Debian, run: sudo apt-get install qemu-user-static && make arm")

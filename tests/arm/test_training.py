@@ -29,9 +29,7 @@ learning_rate = 1.0
 
 
 @pytest.fixture
-def pis(archives, tmp_path):
-    if not all(system.ready for system in SYSTEMS.values()):
-        pytest.skip("No ARM Python. On Debian, run: sudo apt-get install qemu-user-static && make arm")
+def pis(archives, emulators, tmp_path):
     with ExitStack() as stack:
         yield {
             name: stack.enter_context(closing(Pi(archives[system.target], system.python, tmp_path / name)))
