@@ -11,7 +11,7 @@ from .main import interrupt_on_termination, say
 CONSENTS = {
     "predict": "score the rows of --data jointly, for the label holder",
     "open": "reveal this party's share of the model",
-    "few-rows": "train although few rows match",
+    "few-rows": "train on columns that allow few distinct rows, which the server could work out",
 }
 
 

@@ -68,14 +68,7 @@ class Fleet:
     def greet(self) -> list[str]:
         """Greet new nodes, without waiting. Returns the devices that have answered since last time."""
         connected, now = set(self.grid.get_node_ids()), time.monotonic()
-        for node in self._names.keys() - connected:
-            self.forget(self._names[node])
-        self.refusals = {node: why for node, why in self.refusals.items() if node in connected}
-        self._greetings = {
-            node: greeting
-            for node, greeting in self._greetings.items()
-            if node in connected and greeting[1] > now
-        }
+        self._greetings = {node: greeting for node, greeting in self._greetings.items() if greeting[1] > now}
         self._rests = {node: until for node, until in self._rests.items() if node in connected}
         resting = {node for node, until in self._rests.items() if until > now}
         if new := sorted(connected.difference(self._names, self._greetings, self.refusals, resting)):
@@ -85,9 +78,14 @@ class Fleet:
             self._greetings |= {node: (id_, again) for node, id_ in zip(new, sent, strict=False)}
         pending = [id_ for id_, _ in self._greetings.values()]
         replies = list(self.grid.pull_messages(pending)) if pending else []
+        # A device that refuses the job leaves at once, so the answers of those that have gone are read too.
         names = [name for reply in replies if (name := self._admit(reply))]
+        self._greetings = {node: greeting for node, greeting in self._greetings.items() if node in connected}
+        self.refusals = {node: why for node, why in self.refusals.items() if node in connected}
+        for node in self._names.keys() - connected:
+            self.forget(self._names[node])
         self.journal.show(connected=sorted(self.cards))
-        return names
+        return [name for name in names if name in self.cards]
 
     def wait(self, lacking: Callable[[], str | None], patience: float | None = None) -> str | None:
         """Call `lacking`, which greets, until it names no one or `patience` runs out.

@@ -3,6 +3,7 @@
 import csv
 import signal
 import stat
+import zipfile
 
 import pytest
 
@@ -60,6 +61,7 @@ def test_twelve_devices_train_as_well_as_in_simulation(deployment, cluster, tmp_
     assert simulated > 0.93 and accuracy(cluster, predictions) == pytest.approx(simulated, abs=0.025)
     models = {(deployment.home(name) / "model.tflite").read_bytes() for name in deployment.devices}
     assert models == {(deployment.out / "model.tflite").read_bytes()}
+    assert zipfile.is_zipfile(deployment.out / "model.keras")
 
     token = (deployment.server_home / "operator-token").read_text().strip()
     assert (
@@ -202,6 +204,8 @@ def test_memory_is_flat_over_500_rounds(deployment, cluster):
 
 def test_devices_are_revoked_and_replaced_on_a_running_server(deployment, cluster):
     server = deployment.serve(cluster / "job.toml", *THREE, *ENDLESS)
+    assert join(deployment, cluster, 0).wait() == 2
+    server.wait_for("A device cannot take part. 3 devices cannot fill 3 pods")
     stolen, *others = join_three(deployment, cluster)
     deployment.wait_for_history(1)
     deployment.run("revoke", "pi-0", "--home", deployment.server_home)
