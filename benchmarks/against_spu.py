@@ -1,5 +1,5 @@
-"""Umbel runs as one `serve` and two `join` processes over TLS, with fresh secret batches each epoch unless the
-row says otherwise, and its time includes each epoch's metrics and checkpoints. SecretFlow SPU 0.9.5 runs as two
+"""Umbel runs as one `serve` and two `join` processes over TLS, with fresh secret batches each epoch unless
+the row says otherwise. Its time includes metrics and checkpoints. SecretFlow SPU 0.9.5 runs as two
 processes under SEMI2K at the fastest settings found: no TLS, no separate dealer, fixed batches, the masked
 table cached, local truncation, and one compiled program an epoch. SPU keeps pre-activations secret, where
 Umbel's server sees them shuffled; its RR22 matching needs no third party. Both get the same made-up table of

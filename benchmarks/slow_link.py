@@ -1,4 +1,4 @@
-"""Real processes over TLS, through a proxy on loopback that gives each device its own link of 40 ms round trips
+"""Real processes over TLS, through a proxy on loopback that gives each device a link of 40 ms round trips
 and 100 Mbit/s each way. The latency bound is the run's round trips times 40 ms. The bandwidth bound is the
 time that the busiest direction of the busiest link needs for its bytes. W1 is logistic regression on 100,000
 rows by 100 columns in batches of 1,024; what does not depend on the model travels while a step waits, so its

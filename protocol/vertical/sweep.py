@@ -12,6 +12,7 @@ TRAIN, VALIDATE, PREDICT = "train", "validate", "predict"
 PREDICTION_BITS = 4
 
 _WINDOW_CELLS = 1 << 16  # stays in a core's cache
+_KEPT_FACTOR = 4  # for batches that recur: most of their sweeps have no large transfer to hold up a step
 _FORWARD_CELLS = 1 << 18
 _SCORED_CELLS = 1 << 21
 
@@ -62,7 +63,8 @@ def windows(plan: Plan, sweep: Sweep) -> list[Window]:
             Window(index, index, 1, part.start, part.stop - part.start) for index, part in enumerate(parts)
         ]
     cells = max(plan.batch * widest, max(plan.widths.values()) * plan.layers[0])
-    size = 1 if len(plan.layers) > 1 else max(1, _WINDOW_CELLS // cells)
+    room = _WINDOW_CELLS * (_KEPT_FACTOR if sweep.keep or not sweep.fresh else 1)
+    size = 1 if len(plan.layers) > 1 else max(1, room // cells)
     return [
         Window(index, first, min(size, plan.steps - first), first * plan.batch, plan.batch)
         for index, first in enumerate(range(0, plan.steps, size))

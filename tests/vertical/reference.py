@@ -93,7 +93,9 @@ class Reference:
         number = next(self.chain)
         if (epoch - 1) % self.job.reshuffle_every == 0:
             self.order = self.training[ranking(expand(number, "rows"), len(self.training))]
-        for window in windows(plan, Sweep(0, "train", epoch, 0, 0, False)):
+        first_use = epoch - (epoch - 1) % self.job.reshuffle_every
+        recur = self.job.reshuffle_every > 1 and first_use < plan.epochs
+        for window in windows(plan, Sweep(0, "train", epoch, 0, 0, recur)):
             noise = self._noise(window.steps)
             for step in range(window.steps):
                 at = window.first_step + step

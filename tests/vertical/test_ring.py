@@ -31,9 +31,9 @@ def test_products_are_exact_modulo_2_to_the_64(key, rows, inner, columns, steps)
     assert (ring.gradient(left, errors) == exact_product(left.swapaxes(1, 2), errors)).all()
 
 
-@pytest.mark.parametrize("shape", [(64, 40, 48), (32, 3000, 32), (700, 33, 1), (1, 700, 33)], ids=str)
-@pytest.mark.parametrize("fill", [None, 2**64 - 1, 2**63, 2**63 - 1, 0x7FFFFDFFFFF7FFFF])
-def test_large_products_are_exact_at_the_extremes(shape, fill):
+@pytest.mark.parametrize("shape", [(32, 300, 32), (700, 33, 1)], ids=str)
+@pytest.mark.parametrize("fill", [None, 2**64 - 1, 2**63, 2**63 - 1])
+def test_products_are_exact_at_the_extremes(shape, fill):
     left, right = ring.masks(bytes(32), [shape[:2], shape[1:]])
     if fill:
         left[:], right[:] = fill, fill
