@@ -33,6 +33,7 @@ FORMAT = 1
 MAX_DATA_BYTES = 250_000_000  # of a file, or of photos at the model's size
 
 _HOME = "home.json"
+_LEAST_FLAT_SIDE = 20
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # as Pillow makes grey
 
 
@@ -68,11 +69,7 @@ class Phone:
         if self._visitor.model is None:
             raise InputError(self._session.ended.reason if self._session.ended else "No job has arrived.")
         job, model = self._job, self._visitor.model
-        self._model, photo = model, None
-        count = class_count(model.loss, model.outputs)
-        if count and model.input_limit is None and job.features is None:
-            with suppress(InputError):
-                photo = _geometry(Path(), model.input_shape)
+        self._model, count = model, class_count(model.loss, model.outputs)
         return {
             "name": self.name,
             "run": self._visitor.run.hex(),
@@ -83,7 +80,7 @@ class Phone:
             "shape": list(model.input_shape),
             "classes": job.classes,
             "classCount": count,
-            "photo": photo and {"height": photo[0], "width": photo[1], "channels": photo[2]},
+            "photo": _photo_size(model) if count and job.features is None else None,
             "group": self._min_group,
             "usualGroup": DEFAULT_MIN_GROUP,
             "maxBytes": MAX_DATA_BYTES,
@@ -146,6 +143,17 @@ def _identity(store: Store) -> tuple[str, bytes]:
     facts = json.loads(content)
     check_format(facts["format"], FORMAT, "What this browser has kept")
     return facts["name"], bytes.fromhex(facts["key"])
+
+
+def _photo_size(model: ModelFile) -> dict[str, int] | None:
+    """None if the input is more likely a table's row, a sensor's window or tokens."""
+    with suppress(InputError):
+        height, width, channels = _geometry(Path(), model.input_shape)
+        if model.input_limit is None and (
+            len(model.input_shape) == 3 or min(height, width) >= _LEAST_FLAT_SIDE
+        ):
+            return {"height": height, "width": width, "channels": channels}
+    return None
 
 
 def _channels(rgba: np.ndarray, count: int) -> np.ndarray:

@@ -78,6 +78,7 @@ def test_a_phone_trains_on_a_file_beside_eight_native_devices(phone, deployment,
     page = phone.scan()
     reach(page, "choosing")
     assert "only sums of 3 or more" in page.inner_text(".leaves") and page.is_hidden("#small-group")
+    assert page.is_hidden("#kinds"), "64 columns are not taken for a photo"
     page.set_input_files("#file", upload(f"{MARKUP}.csv", b"a,b,digit\n1,2,3\n"))
     assert verdict(page, "the model takes 64 values").startswith(f"{MARKUP}.csv has 2 columns")
     assert page.is_disabled("#join") and page.locator("main img").count() == 0
@@ -92,7 +93,7 @@ def test_a_phone_trains_on_a_file_beside_eight_native_devices(phone, deployment,
     assert deployment.finish()["metrics"]["accuracy"] > 0.93
     assert [entry["contributors"] for entry in deployment.history] == [9] * 30
     until(page, lambda: page.inner_text("#last-round") == "30")
-    assert int(page.inner_text("#centre")) >= 1 and float(page.inner_text("#loss")) < 0.5
+    assert int(page.inner_text("#centre").split()[0]) >= 1 and float(page.inner_text("#loss")) < 0.5
     for name in "model.tflite", "model.json":
         with page.expect_download() as download:
             page.tap(f"text=Download {name}")

@@ -1,5 +1,5 @@
 // The training screen: rounds, loss and traffic.
-import {$, say, size} from './view.js';
+import {$, counted, say, size} from './view.js';
 
 const MOST_POINTS = 400;
 const WIDTH = 300, HEIGHT = 120; // the chart's viewBox
@@ -41,13 +41,13 @@ export class Progress {
   #draw() {
     const {round, centre, sent, online, score, note} = this.#state;
     this.#drawing = false;
-    say('round', round ? `Round ${round} of ${this.#rounds}` : 'Joined');
+    say('round', round ? `Round ${round.toLocaleString('en')} of ${this.#rounds.toLocaleString('en')}` : 'Joined');
     say('activity', ...(online ? [this.#activity()] : ['No connection to the server. Trying again…', 'bad']));
     if (round) Object.assign($('rounds'), {max: this.#rounds, value: round});
     else $('rounds').removeAttribute('value');
     say('loss', score ? score.loss.toPrecision(3) : '–');
     say('accuracy', score?.accuracy == null ? '–' : `${(100 * score.accuracy).toFixed(1)}%`);
-    say('centre', centre);
+    say('centre', counted(centre, 'time'));
     say('sent', size(sent));
     say('note', note);
     this.#drawChart();
