@@ -59,9 +59,9 @@ def _labels(
         for round, serial in enumerate(updates.serials):
             rows = updates.round == round
             found = read_classes(values[rows], recording.signatures[serial])
-            found -= found.mean(axis=0)
-            found *= np.abs(found).max() > 1e-6 * np.abs(values).max()
-            mixes[updates.device[rows]] += found / (np.linalg.norm(found) + 1e-30)
+            apart = found - found.mean(axis=0)
+            if (size := np.linalg.norm(apart)) > 1e-5 * np.linalg.norm(found):  # less is rounding
+                mixes[updates.device[rows]] += apart / size
         mixes = mixes[others]
         return mixes - mixes.mean(axis=0)
 

@@ -42,7 +42,8 @@ class Signatures:
 
 
 def read_classes(updates: np.ndarray, signatures: np.ndarray) -> np.ndarray:
-    """For each update, the mix of signatures that comes nearest to it."""
+    """For each update, the mix of signatures that comes nearest to its direction."""
+    updates = updates / (np.linalg.norm(updates, axis=1, keepdims=True) + 1e-30)
     gram = signatures @ signatures.T
     ridge = 0.1 * np.trace(gram) / len(gram) + 1e-30
     return np.linalg.solve(gram + ridge * np.eye(len(gram)), signatures @ updates.T).T

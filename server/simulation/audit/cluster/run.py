@@ -50,7 +50,8 @@ def audit(job_file: JobFile, say: Callable[[str], None]) -> Audit:
         )
     baseline = "FedAvg: the same updates, sent in the clear"
     revealed = _revealed(job, recording, gossip.description.classes)
-    return Audit(f"Cluster gossip, {run}", baseline, list(findings(recording)), revealed, _advice(job))
+    found = list(findings(recording))
+    return Audit(f"Cluster gossip, {run}", baseline, found, revealed, _advice(job))
 
 
 def _shortened(fleet: SimulatedFleet) -> ClusterJob:

@@ -93,7 +93,7 @@ def _revealed(job: VerticalJob, sample: Sample, validation: Sweeps, output: str)
     if job.model == "mlp":
         revealed.append(
             "The server also sees each hidden layer's values and errors, shuffled and noisy. They show how "
-            "large a batch's errors are, so a network reveals more than a linear model."
+            "large a batch's errors are, and in a small batch may show which score the model got wrong."
         )
     if job.reshuffle_every > 1:
         revealed.append(f"The server knows that each batch recurs for {job.reshuffle_every} epochs.")
