@@ -1,7 +1,9 @@
 """A training step on one thread: Umbel's trainer beside Keras's train_on_batch and a tf.function.
 
-Each side runs in a process of its own, so that its peak memory is its own. All take SGD steps on batches of
-32. Only Umbel's time includes drawing the batch.
+All take SGD steps on batches of 32, and only Umbel's time includes drawing the batch. Each side has a process
+of its own, so that its peak memory is its own. They take turns of 20 steps, so that a busy machine slows them
+alike, and a time is the least processor time of 25 turns. Export is timed with TensorFlow already imported,
+beside its own conversion of the same model for inference only.
 """
 
 import json
@@ -9,10 +11,11 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from importlib.metadata import distribution
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -22,41 +25,66 @@ from .rows import Row, table
 
 MODELS = {"mlp": "MLP 784-128-10", "cnn": "CNN 32, 64, dense 128", "sensor": "Conv1D 32, 64 on 128 x 6"}
 PEERS = {"keras": "Keras train_on_batch", "function": "tf.function"}
-BATCH, STEPS, CLASSES, RATE, SECONDS = 32, 20, 10, 0.01, 2
+BATCH, STEPS, TURNS, CLASSES, RATE = 32, 20, 25, 10, 0.01
+_THREADS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"
 
 
 def run() -> list[Row]:
     rows = []
     with TemporaryDirectory() as folder:
-        _in_subprocess("export", folder)
+        with _worker("export", folder) as ask:
+            exports = ask()
         for name, title in MODELS.items():
-            results = {side: _in_subprocess(side, f"{folder}/{name}") for side in ("umbel", *PEERS)}
+            results = _take_turns(f"{folder}/{name}")
             step, memory = results.pop("umbel")
             for side, (peer_step, _) in results.items():
                 floor = 4 if (name, side) == ("mlp", "keras") else 1
                 rows.append(Row(f"{title}: a step", step, "ms", PEERS[side], peer_step, floor))
             leanest = min(results, key=lambda side: results[side][1])
             rows.append(Row(f"{title}: peak memory", memory, "MB", PEERS[leanest], results[leanest][1], 5))
+            rows.append(Row(f"{title}: export", exports[name][0], "s", "TFLiteConverter", exports[name][1]))
     ours, theirs = _installed("ai-edge-litert", "msgpack", "numpy"), _installed("tensorflow", "keras")
     return [*rows, Row("The trainer's dependencies, installed", ours, "MB", "TensorFlow and Keras", theirs)]
 
 
-def _in_subprocess(task: str, path: str) -> Any:
-    threads = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
-    done = subprocess.run(
-        [sys.executable, "-m", "benchmarks.edge_step", task, path],
-        env=os.environ | dict.fromkeys(threads, "1"),
-        cwd=Path(__file__).parents[1],
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        raise RuntimeError(done.stderr)
-    return json.loads(done.stdout)
+def _take_turns(path: str) -> dict[str, tuple[float, float]]:
+    """Each side's milliseconds a step and peak megabytes. The first turn warms up."""
+    with ExitStack() as stack:
+        sides = {side: stack.enter_context(_worker(side, path)) for side in ("umbel", *PEERS)}
+        turns = [{side: ask() for side, ask in sides.items()} for _ in range(1 + TURNS)][1:]
+    return {side: (min(turn[side][0] for turn in turns), turns[-1][side][1]) for side in sides}
 
 
-def _export(folder: str) -> None:
+@contextmanager
+def _worker(task: str, path: str) -> Iterator[Callable[[], Any]]:
+    """A process that does its task once each time that it is asked."""
+    with (
+        TemporaryFile("w+") as log,
+        subprocess.Popen(
+            [sys.executable, "-m", "benchmarks.edge_step", task, path],
+            env=os.environ | dict.fromkeys(_THREADS, "1"),
+            cwd=Path(__file__).parents[1],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            text=True,
+        ) as process,
+    ):
+
+        def ask() -> Any:
+            assert process.stdin and process.stdout
+            print(file=process.stdin, flush=True)
+            if not (answer := process.stdout.readline()):
+                log.seek(0)
+                raise RuntimeError(log.read())
+            return json.loads(answer)
+
+        yield ask
+
+
+def _export(folder: str) -> dict[str, tuple[float, float]]:
     import keras
+    import tensorflow as tf
     from keras.layers import (
         Conv1D,
         Conv2D,
@@ -88,10 +116,16 @@ def _export(folder: str) -> None:
             GlobalAveragePooling1D(),
         ],
     }
-    for name, stack in stacks.items():
-        model = keras.Sequential([*stack, Dense(CLASSES)])
+
+    def both(name: str) -> tuple[float, float]:
+        model = keras.Sequential([*stacks[name], Dense(CLASSES)])
         model.save(f"{folder}/{name}.keras")
-        export(model, f"{folder}/{name}.tflite", BATCH)
+        ours = _seconds(lambda: export(model, f"{folder}/{name}.tflite", BATCH))
+        return ours, _seconds(lambda: tf.lite.TFLiteConverter.from_keras_model(model).convert())
+
+    with redirect_stdout(sys.stderr):
+        both("mlp")  # Each imports more on its first use.
+        return {name: both(name) for name in stacks}
 
 
 def _data(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -111,7 +145,7 @@ def _peer_steps(side: str, path: str) -> Callable[[], object]:
     import keras
     import tensorflow as tf
 
-    model = keras.saving.load_model(f"{path}.keras")
+    model: Any = keras.saving.load_model(f"{path}.keras")
     model.compile(keras.optimizers.SGD(RATE), keras.losses.SparseCategoricalCrossentropy(from_logits=True))
 
     @tf.function
@@ -129,17 +163,15 @@ def _peer_steps(side: str, path: str) -> Callable[[], object]:
     return lambda: [step(x, y) for x, y in batches]
 
 
-def _measure(steps: Callable[[], object]) -> tuple[float, float]:
-    """The median milliseconds of processor time a step, and the peak megabytes."""
-    steps()
-    times = []
-    while sum(times) < SECONDS:
-        start = time.process_time()
-        steps()
-        times.append(time.process_time() - start)
+def _seconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
+def _peak_megabytes() -> float:
     # Not getrusage, whose peak is inherited from the parent process.
-    kilobytes = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
-    return float(np.median(times)) * 1000 / STEPS, int(kilobytes) * 1024 / 1e6
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
 def _installed(*names: str) -> float:
@@ -155,11 +187,15 @@ def _installed(*names: str) -> float:
     return sum(file.stat().st_size for file in files if file.exists()) / 1e6
 
 
-def _task(task: str, path: str) -> object:
-    if task == "export":
-        return _export(path)
-    return _measure(_umbel_steps(path) if task == "umbel" else _peer_steps(task, path))
+def _serve(task: str, path: str) -> None:
+    steps = None if task == "export" else _umbel_steps(path) if task == "umbel" else _peer_steps(task, path)
+    for _ in sys.stdin:
+        answer = (_seconds(steps) * 1000 / STEPS, _peak_megabytes()) if steps else _export(path)
+        print(json.dumps(answer), flush=True)
 
 
 if __name__ == "__main__":
-    print(json.dumps(_task(*sys.argv[1:])) if sys.argv[1:] else table(run()))
+    if sys.argv[1:]:
+        _serve(*sys.argv[1:])
+    else:
+        print(table(run()))

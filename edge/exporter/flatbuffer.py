@@ -30,7 +30,7 @@ def convert(traced: Traced) -> Any:
         enable_mlir_converter=True,
         unfold_batchmatmul=False,
     )
-    model = schema.ModelT.InitFromPackedBuf(content, 0)
+    model: Any = schema.ModelT.InitFromPackedBuf(content, 0)
     protect_aliases(model)
     # The converter's names spell out every operator that was fused, and can outweigh a small model.
     graph = model.subgraphs[0]

@@ -48,7 +48,7 @@ def pool_volume(operator: Any, volumes: Any) -> Any:
     size, strides = operator.get_attr("ksize"), operator.get_attr("strides")
     padding = operator.get_attr("padding").decode()
     _, depth, height, width, channels = volumes.shape
-    slices = pool(tf.reshape(volumes, [-1, height, width, channels]), size[2:4], strides[2:4], padding)
+    slices: Any = pool(tf.reshape(volumes, [-1, height, width, channels]), size[2:4], strides[2:4], padding)
     stacks = tf.reshape(slices, [-1, depth, slices.shape[1] * slices.shape[2], channels])
     pooled = pool(stacks, [size[1], 1], [strides[1], 1], padding)
     return tf.reshape(pooled, [-1, *operator.outputs[0].shape[1:]])

@@ -94,5 +94,7 @@ def _refuse_layer(layer: Any) -> None:
         raise refusal(layer, "it has an activity_regularizer", "Use a kernel_regularizer or Dropout.")
     if any(variable.constraint and variable.trainable for variable in layer._trainable_variables):
         raise refusal(layer, "it has a weight constraint", "Use a kernel_regularizer.")
+    if isinstance(layer, layers.UpSampling2D) and layer.interpolation != "nearest":
+        raise refusal(layer, f"it is {layer.interpolation}", "Use interpolation='nearest'.")
     if isinstance(layer, layers.RNN) and layer.stateful:
         raise refusal(layer, "it keeps state between batches", "Use stateful=False.")

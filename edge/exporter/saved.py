@@ -13,6 +13,12 @@ _SAVE = "Save it from Keras 3 with model.save('model.keras')."
 def read_config(path: Path) -> dict[str, Any]:
     if path.is_dir():
         raise InputError(f"{path} is a folder, not a Keras model file. {_SAVE}")
+    with path.open("rb") as file:
+        if file.read(4) == b"\x89HDF":
+            raise InputError(
+                f"{path} is an .h5 file, which holds only weights or can run code when it is loaded. "
+                "If you trust it, load it in Keras and save the whole model with model.save('model.keras')."
+            )
     try:
         with zipfile.ZipFile(path) as archive:
             config = dict(json.loads(archive.read("config.json")))

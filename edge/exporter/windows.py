@@ -95,7 +95,7 @@ class Window:
 def _overlay(placed: list[tuple[Sequence[int], Any]], least: Sequence[int] = (0, 0)) -> Any:
     """The sum of images, each given with the place of its top left corner."""
     ends = [np.add(start, list(images.shape[1:3])) for start, images in placed]
-    size, total = np.max([least, *ends], 0), None
+    size, total = np.vstack([least, *ends]).max(0), None
     for (start, images), end in zip(placed, ends, strict=True):
         images = pad(images, np.transpose([start, size - end]).tolist())
         total = images if total is None else total + images

@@ -53,6 +53,7 @@ def test_the_command_prints_one_line_and_no_logs(tmp_path):
     [
         (["missing.keras", "--out", "out"], "missing.keras: No such file"),
         (["notes.txt", "--out", "out"], "notes.txt is not a .keras file"),
+        (["old.h5", "--out", "out"], "old.h5 is an .h5 file"),
         ([".", "--out", "out"], "is a folder"),
         (["model.keras", "--out", "nowhere/out"], "nowhere: No such folder"),
         (["model.keras", "--out", "model.keras"], "is the Keras model itself"),
@@ -65,6 +66,7 @@ def test_the_command_prints_one_line_and_no_logs(tmp_path):
 def test_bad_arguments_are_refused(arguments, message, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "notes.txt").write_text("hello")
+    (tmp_path / "old.h5").write_bytes(b"\x89HDF\r\n\x1a\n")
     (tmp_path / "model.keras").write_bytes(keras_file("tiny").read_bytes())
     with zipfile.ZipFile("model.keras") as whole, zipfile.ZipFile("weightless.keras", "w") as part:
         part.writestr("config.json", whole.read("config.json"))
@@ -87,6 +89,7 @@ def test_without_the_extra_the_error_says_what_to_install(tmp_path):
         ((4,), "Dense", {"units": 2, "activity_regularizer": "l2"}, "kernel_regularizer"),
         ((4,), "Dense", {"units": 2, "kernel_constraint": "non_neg"}, "kernel_regularizer"),
         ((4,), "Dense", {"units": 2, "dtype": "mixed_float16"}, "float32"),
+        ((2, 2, 1), "UpSampling2D", {"interpolation": "bilinear"}, "nearest"),
         ((600, 1), "LSTM", {"units": 2}, "Shorten the sequence"),
     ],
 )
