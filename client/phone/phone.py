@@ -18,6 +18,7 @@ from ...protocol.cluster.job import DEFAULT_MIN_GROUP, ClusterJob
 from ...protocol.cluster.trained import class_count
 from ...protocol.errors import InputError, check_format
 from ...protocol.invite import Invite
+from ...protocol.model_file import ModelFile
 from ...protocol.wire import Buffer
 from ..cluster.member import Member
 from ..cluster.rows import label_names, read_examples, rows_for

@@ -139,10 +139,11 @@ def test_a_phone_with_photos_outlasts_reloads_and_lost_connections(phone, deploy
     page.locator("#accuracy", has_text="100.0%").wait_for()
     assert page.evaluate("locks.map(lock => lock.released)") == [False]
 
-    relay.refusing = True
     relay.cut()
+    trains_on(page, deployment)
+    deployment.server.kill()
     page.locator("#activity", has_text="No connection").wait_for()
-    relay.refusing = False
+    deployment.serve(job).wait_for("Resuming")
     trains_on(page, deployment)
 
     # Twice the socket dies without a word. The page's clock stands still, so only waking can bring it back.

@@ -65,7 +65,7 @@ class Relay(ExitStack):
 
     def __init__(self, deployment):
         super().__init__()
-        self.requests, self.refusing = [], False
+        self.requests = []
         self._port, self._writers, self._frozen = deployment.port, set(), set()
         home, front = deployment.server_home, ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         front.load_cert_chain(home / "certificate.pem", home / "key.pem")
@@ -103,13 +103,10 @@ class Relay(ExitStack):
         self._writers.add(writer)
         try:
             self.requests.append(head := await reader.readuntil(b"\r\n\r\n"))
-            if not self.refusing:
-                back_reader, back_writer = await asyncio.open_connection(
-                    "127.0.0.1", self._port, ssl=self._back
-                )
-                self._writers.add(back_writer)
-                back_writer.write(head)
-                await asyncio.gather(self._pipe(reader, back_writer), self._pipe(back_reader, writer))
+            back_reader, back_writer = await asyncio.open_connection("127.0.0.1", self._port, ssl=self._back)
+            self._writers.add(back_writer)
+            back_writer.write(head)
+            await asyncio.gather(self._pipe(reader, back_writer), self._pipe(back_reader, writer))
         except (OSError, EOFError):
             pass
         writer.close()
