@@ -1,43 +1,14 @@
 """The SuperNode's app without a SuperNode: each message meets a new device, as it would a new process."""
 
 import pytest
-from flwr.clientapp import ClientApp
 
-from support.command import umbel
-from umbel.client.supernode import supernode_app
 from umbel.protocol.errors import InputError
 from umbel.server.app import server_app
 from umbel.server.job_file import load_job
 from umbel.server.run_folder import RunFolder
 from umbel.server.simulation import digits, vertical
-from umbel.server.simulation.grid import LocalGrid
 from umbel.strategies import Journal
 from umbel.strategies.fleet import Fleet
-
-
-@pytest.fixture(scope="module")
-def invite(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("supernode") / "federation"
-    umbel("init", folder, "--address", "127.0.0.1:9093")
-    return str(folder / "invite.txt")
-
-
-@pytest.fixture
-def nodes(invite, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def grid(*configs):
-        app, inner = ClientApp(), supernode_app()
-
-        @app.train()
-        def configured(message, context):
-            index = context.node_config["partition-id"]
-            context.node_config.update({"invite": invite, "home": f"home-{index}"} | configs[index])
-            return inner(message, context)
-
-        return LocalGrid(app, len(configs))
-
-    return grid
 
 
 def serve(grid, job, out, **settings):
