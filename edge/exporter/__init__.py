@@ -42,6 +42,8 @@ def export(
         read_config(model)
         if out.exists() and out.samefile(model):
             raise InputError(f"{out} is the Keras model itself. Give another name, such as model.tflite.")
+    if out.is_dir() or out.suffix.lower() in (".keras", ".h5"):
+        raise InputError(f"Export writes a .tflite, and {out} is no name for one. Try model.tflite.")
     if not (find_spec("tensorflow") and find_spec("keras")):
         raise InputError("Exporting a Keras model needs TensorFlow: pip install 'umbel[keras]'")
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")

@@ -54,6 +54,9 @@ def test_the_command_prints_one_line_and_no_logs(tmp_path):
         (["missing.keras", "--out", "out"], "missing.keras: No such file"),
         (["notes.txt", "--out", "out"], "notes.txt is not a .keras file"),
         (["old.h5", "--out", "out"], "old.h5 is an .h5 file"),
+        (["model.tflite", "--out", "out"], "model.tflite is already a .tflite"),
+        (["model.keras", "--out", "weightless.keras"], "is no name for one"),
+        (["model.keras", "--out", "."], "is no name for one"),
         ([".", "--out", "out"], "is a folder"),
         (["model.keras", "--out", "nowhere/out"], "nowhere: No such folder"),
         (["model.keras", "--out", "model.keras"], "is the Keras model itself"),
@@ -66,6 +69,7 @@ def test_the_command_prints_one_line_and_no_logs(tmp_path):
 def test_bad_arguments_are_refused(arguments, message, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "notes.txt").write_text("hello")
+    (tmp_path / "model.tflite").write_bytes(exported("tiny").read_bytes())
     (tmp_path / "old.h5").write_bytes(b"\x89HDF\r\n\x1a\n")
     (tmp_path / "model.keras").write_bytes(keras_file("tiny").read_bytes())
     with zipfile.ZipFile("model.keras") as whole, zipfile.ZipFile("weightless.keras", "w") as part:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from support.layers import BODIES, TAKING_IDS, classifier, norms
-from umbel.edge import Predictor, Trainer, export
+from umbel.edge import Optimizer, Predictor, Trainer, export
 
 ROWS = 4
 
@@ -116,6 +116,13 @@ def test_a_frozen_backbone_is_stored_once_and_only_the_head_is_in_the_vector(ker
     model = keras.Sequential([keras.Input((32, 32, 3)), backbone, *head])
     model.compile(loss=keras.losses.SparseCategoricalCrossentropy())
 
-    file = assert_matches_keras(keras, model, x[:ROWS], np.array([0, 1, 2, 1]), tmp_path).model
+    trainer = assert_matches_keras(keras, model, x[:ROWS], np.array([0, 1, 2, 1]), tmp_path)
+    file = trainer.model
     assert file.trainable == file.initial.size == 1280 * 3 + 3
     assert len(file.for_devices()) < 1.1 * 4 * model.count_params()
+
+    y, rng = np.arange(len(x)) % 3, np.random.default_rng(0)
+    weights, _ = trainer.fit(file.initial, x, y, 60, 32, Optimizer("adam", 0.01), rng)
+    assert (
+        trainer.evaluate(file.initial, x, y).accuracy < 0.6 < 0.95 < trainer.evaluate(weights, x, y).accuracy
+    )

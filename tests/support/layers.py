@@ -10,6 +10,7 @@ ACTIVATIONS = (
 def activations(keras, layers, x):
     x = layers.Dense(6, kernel_initializer=keras.initializers.RandomNormal(stddev=0.5))(x)
     parts = [layers.Activation(name)(x) for name in ACTIVATIONS.split()]
+    parts += [keras.activations.threshold(x, 0.1, 0.3), layers.Activation("sparsemax")(x)]
     parts += [layers.PReLU()(x), layers.ReLU(0.8, 0.1, 0.2)(x), layers.ELU(0.5)(x), layers.ReLU(6)(x * 9)]
     return layers.Concatenate()(
         [*parts, keras.activations.glu(x), keras.activations.gelu(x, approximate=True)]
@@ -59,6 +60,11 @@ def pooling(keras, layers, x):
 def volumes(keras, layers, x):
     x = layers.Dense(2)(x)
     pools = [layers.MaxPooling3D(2), layers.AveragePooling3D(3, 2, "same"), layers.GlobalMaxPooling3D()]
+    pools += [
+        layers.GlobalAveragePooling3D(),
+        layers.AdaptiveAveragePooling3D(2),
+        layers.AdaptiveMaxPooling3D(2),
+    ]
     return layers.Concatenate()([layers.Flatten()(pool(x)) for pool in pools])
 
 
@@ -78,9 +84,11 @@ def sensor(keras, layers, x):
     x = layers.Normalization(mean=[0.1, 0.2, 0.3], variance=[1, 2, 3])(x)
     x = layers.MaxPooling1D()(layers.Conv1D(8, 5, activation="relu")(x))
     x = layers.Conv1D(8, 3, padding="causal", dilation_rate=2)(x)
+    pools = [layers.AdaptiveMaxPooling1D(3), layers.AdaptiveAveragePooling1D(3)]
+    parts = [layers.Flatten()(pool(x)) for pool in pools]
     x = layers.AveragePooling1D(2)(layers.Conv1D(4, 3, 2, "same")(x))
     x = layers.SeparableConv1D(4, 2)(layers.DepthwiseConv1D(2)(x))
-    return layers.Concatenate()([layers.GlobalMaxPooling1D()(x), layers.GlobalAveragePooling1D()(x)])
+    return layers.Concatenate()([*parts, layers.GlobalMaxPooling1D()(x), layers.GlobalAveragePooling1D()(x)])
 
 
 def norms(keras, layers, x):
