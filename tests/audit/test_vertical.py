@@ -7,7 +7,7 @@ import pytest
 
 from umbel.client.vertical import enrolment
 from umbel.client.vertical.draws import Draws
-from umbel.client.vertical.peers import Peers
+from umbel.client.vertical.scoring import Scoring
 from umbel.protocol import primitives
 from umbel.protocol.errors import InputError
 from umbel.protocol.sealing import Sealed
@@ -167,8 +167,8 @@ def test_without_the_mask_on_validation_scores(vertical_job, monkeypatch):
 
 
 def test_without_the_mask_on_validation_labels(vertical_job, monkeypatch):
-    change(monkeypatch, Peers, "mask", np.zeros_like)
-    assert leaks(vertical_job("softmax"), SERVER) == {"scores"}
+    change(monkeypatch, Scoring, "_label_mask", np.zeros_like)
+    assert leaks(vertical_job("poisson"), SERVER) == {"scores"}
 
 
 def test_a_large_table_is_sampled_and_its_real_counts_are_reported(vertical_job):

@@ -28,7 +28,8 @@ class Scores:
     def margin(self, scores: np.ndarray | float) -> float:
         """By how much `scores` may pass the totals before luck is ruled out."""
         gains = np.asarray(scores, float) - self.totals
-        noise = _STANDARD_ERRORS * float(gains.std()) / math.sqrt(gains.size)
+        # A few trials can agree by luck and show no spread at all, hence the second term.
+        noise = _STANDARD_ERRORS * (float(gains.std()) / math.sqrt(gains.size) + gains.ndim / gains.size)
         return noise + _LEAST_GAIN * (1 - _success(self.totals)) + 1e-6
 
     def beats_totals(self, scores: np.ndarray | float) -> bool:

@@ -41,7 +41,7 @@ def _conclusion(audit: Audit) -> str:
     if unproven := sum(one.verdict == "unproven" for one in audit.findings):
         parts.append(
             f"{unproven} of the {count} checks did no better on the baseline than the totals allow, so they "
-            "prove nothing about this job. Its data may be too few for them, or too alike from device to device."
+            "prove nothing about this job. Its data may be too few for them, or alike on every device."
         )
     if not audit.leaks:
         parts += audit.advice

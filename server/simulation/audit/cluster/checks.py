@@ -35,28 +35,31 @@ def findings(recording: Recording) -> Iterator[Finding]:
         ]
         guess = updates.solve(updates.readable(readings) + own)
         groups = pods * (role != SERVER)
-        questions = {
-            "labels": (
-                "How a device's mix of labels differs from the fleet's",
-                _labels(recording, updates, guess, groups, others),
-            ),
-            "update": ("A device's update in a round", _update(updates, guess, groups, others)),
-            "sender": ("Which of two devices of a pod made an update", _sender(updates, guess, pods, others)),
-        }
-        for secret, (question, scores) in questions.items():
-            yield judge(title, secret, question, [scores])
+        labels = [_labels(recording, updates, guess, groups, others, rounds) for rounds in (None, 1)]
+        yield judge(title, "labels", "How a device's mix of labels differs from the fleet's", labels)
+        yield judge(
+            title, "update", "A device's update in a round", [_update(updates, guess, groups, others)]
+        )
+        sender = _sender(updates, guess, pods, others)
+        yield judge(title, "sender", "Which of two devices of a pod made an update", [sender])
 
 
 def _labels(
-    recording: Recording, updates: Updates, guess: np.ndarray, groups: np.ndarray, others: np.ndarray
+    recording: Recording,
+    updates: Updates,
+    guess: np.ndarray,
+    groups: np.ndarray,
+    others: np.ndarray,
+    rounds: int | None,
 ) -> Scores:
+    """From the first `rounds`, or from all. An untrained model shows labels best, and a long run averages."""
     assert recording.labels
     shares = np.array([recording.labels.shares[name] for name in updates.names])[others]
     shares -= shares.mean(axis=0)
 
     def classes(values: np.ndarray) -> np.ndarray:
         mixes = np.zeros((len(updates.names), shares.shape[1]))
-        for round, serial in enumerate(updates.serials):
+        for round, serial in enumerate(updates.serials[:rounds]):
             rows = updates.round == round
             found = read_classes(values[rows], recording.signatures[serial])
             apart = found - found.mean(axis=0)
@@ -66,7 +69,7 @@ def _labels(
         return mixes - mixes.mean(axis=0)
 
     views = means(shares, groups[others]), classes(guess), classes(updates.values)
-    method = "match the solved updates against each class's gradient"
+    method = f"match the solved updates of {'the first round' if rounds else 'all rounds'} to class gradients"
     return Scores(method, 0.0, *(_explained(shares, view) for view in views))
 
 

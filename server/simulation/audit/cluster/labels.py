@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 _MOST_CLASSES = 10  # more are folded into this many groups
-_NUMBER_BANDS = 4
 _KNOWN_ROWS = 48  # of each class
 
 
@@ -50,8 +49,8 @@ def read_classes(updates: np.ndarray, signatures: np.ndarray) -> np.ndarray:
 
 
 def _classes(y: np.ndarray) -> np.ndarray:
-    """Numbers are cut into bands of equal size."""
+    """Numbers are cut into a low half and a high half."""
     values, classes = np.unique(y.reshape(len(y), -1)[:, 0], return_inverse=True)
     if y.dtype.kind == "f" and len(values) > _MOST_CLASSES:
-        return classes * _NUMBER_BANDS // len(values)
+        return classes * 2 // len(values)
     return classes % _MOST_CLASSES

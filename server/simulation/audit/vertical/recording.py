@@ -66,7 +66,7 @@ class Recording:
 
     def __init__(self, devices: list[Device]) -> None:
         self.steps: dict[Place, Step] = defaultdict(Step)
-        self.enrolment: dict[str, bytes] = defaultdict(bytes)  # all that a role got before the first step
+        self.enrolment: dict[str, bytes] = defaultdict(bytes)  # what a role got while ids were matched
         self._devices = {FIRST_NODE + index: device for index, device in enumerate(devices)}
         self._earlier: dict[Hashable, Ring] = {}
         self._changes: dict[tuple[str, Place, int], Ring] = {}  # what a party adds to a gate's result
@@ -95,7 +95,7 @@ class Recording:
             self._score(_member(device), reply)
         elif isinstance(request, m.Tally) and request.part == 0:
             self._tally(_member(device), request)
-        elif not self.steps:
+        elif isinstance(request, m.Introduce | m.Match | m.Prepare | m.Start):
             self.enrolment[device.profile.name] += codec.pack(request)
             self.enrolment[SERVER] += codec.pack(reply)
         return answer
