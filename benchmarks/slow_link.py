@@ -57,7 +57,10 @@ def _through_proxy(scratch: Path, job: Path, files: dict[str, Path]) -> tuple[di
         deployment.serve(job, "--listen", f"127.0.0.1:{proxy.upstream}")
         for name, path in files.items():
             deployment.join(name, path)
-        return deployment.finish(), max(proxy.carried)
+        result = deployment.finish()
+        if result["strategy"] == "vertical":  # matching is not part of the training time
+            result["round_trips"] = sum(epoch["round_trips"] for epoch in deployment.history)
+        return result, max(proxy.carried)
 
 
 if __name__ == "__main__":

@@ -95,9 +95,7 @@ class Draws:
 
     def _shuffle(self, window: Window, index: int) -> Shuffle:
         gate, number = self.gates[index], self._number(window, index)
-        if (
-            gate.backward
-        ):  # the server multiplies by the slopes that it remembers, so the order must be the same
+        if gate.backward:  # the server multiplies by the slopes it remembers, so the order must be the same
             order = self.shuffle(window, gate.layer).order
         else:
             order = chain.entry_order(number, *window.shape(gate.width), keep_rows=gate.is_output)

@@ -13,7 +13,6 @@ from ...protocol.vertical.sweep import even_parts
 
 SAMPLE_CELLS = 1 << 23
 
-_RIDGE = 0.05  # directions with less variance than this are mostly noise, and are not blown up
 _GROUP = 1024  # columns whitened together, so that the work grows with the width and not its cube
 
 
@@ -24,15 +23,16 @@ class Whitening:
 
     @classmethod
     def fit(cls, sample: np.ndarray) -> "Whitening":
-        """After it, no direction has a variance above 1."""
-        mean, groups, matrices = (
-            sample.mean(axis=0, dtype=np.float64),
-            even_parts(sample.shape[1], _GROUP),
-            [],
-        )
+        """After it, no direction has a variance above 1.
+
+        One with less variance than `ridge` is mostly noise, the more so with few rows, and is not blown up.
+        """
+        rows, width = sample.shape
+        mean, ridge = sample.mean(axis=0, dtype=np.float64), min(0.05 + 5 * width / rows, 0.5)
+        groups, matrices = even_parts(width, _GROUP), []
         for group in groups:
             centred = sample[:, group] - mean[group]
-            covariance = centred.T @ centred / len(sample) + _RIDGE * np.eye(centred.shape[1])
+            covariance = centred.T @ centred / rows + ridge * np.eye(centred.shape[1])
             matrices.append(np.linalg.inv(np.linalg.cholesky(covariance)).T / math.sqrt(len(groups)))
         return cls(mean, matrices)
 

@@ -149,7 +149,7 @@ def make_plan(job: VerticalJob, rows: int, widths: dict[str, int], output: str, 
         training,
         held,
         batch,
-        job.epochs or _default_epochs(training // batch, len(layers) > 1),
+        job.epochs or _default_epochs(training // batch, output, len(layers) > 1),
         rate,
         (job.schedule or ("constant" if job.learning_rate else "falling")) == "falling",
         *_precision(batch, rate, len(layers) > 1),
@@ -161,8 +161,9 @@ def _default_batch(rows: int, widest: int, network: bool) -> int:
     return rows // math.ceil(rows / wanted) if rows > 2 * wanted else rows  # leaves few rows over
 
 
-def _default_epochs(steps: int, network: bool) -> int:
-    fewest, total = (4, 1200) if network else (2, 400)
+def _default_epochs(steps: int, output: str, network: bool) -> int:
+    """Regression has the lower rates, so it needs more steps."""
+    fewest, total = (4, 1200) if network else (2, 1000 if output in ("linear", "poisson") else 400)
     return max(fewest, min(100, math.ceil(total / steps)))
 
 

@@ -17,13 +17,8 @@ class Conductor:
     def __init__(
         self, parties: Parties, plan: Plan, dealer: Dealer, keeper: Gatekeeper, sweep: Sweep
     ) -> None:
-        self._parties, self._plan, self._dealer, self._keeper, self._sweep = (
-            parties,
-            plan,
-            dealer,
-            keeper,
-            sweep,
-        )
+        self._parties, self._plan, self._sweep = parties, plan, sweep
+        self._dealer, self._keeper = dealer, keeper
         self._windows, self._gates = windows(plan, sweep), gates(plan, sweep)
         self._supply = Supply(parties, plan, sweep, len(self._windows))
         self._feature_scale = plan.feature_scale * 2 ** extra_bits(sweep)

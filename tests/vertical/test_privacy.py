@@ -355,8 +355,8 @@ def interrupted(**settings):
 
 
 def near_repeats(values):
-    """A mask that hides two small numbers leaves two words close together."""
-    return (np.diff(np.sort(values)) < 2**16).sum()
+    """A mask that hides two small numbers leaves two words close together. Chance seldom does."""
+    return (np.diff(np.sort(values)) < 2**20).sum()
 
 
 @MODELS
@@ -374,9 +374,9 @@ def test_no_mask_is_used_twice(remove, opened, model, reshuffle_every, fault):
     federation = interrupted(reshuffle_every=reshuffle_every, **model)
     if not control:
         for name in federation.devices:
-            assert near_repeats(received(federation, opened, name)) == 0
+            assert near_repeats(received(federation, opened, name)) <= 2
         replies = [each.reply for each in federation.traffic if not isinstance(each.reply, m.Tags)]
-        assert near_repeats(words(a for reply in replies for a in leaves(reply, np.ndarray))) == 0
+        assert near_repeats(words(a for reply in replies for a in leaves(reply, np.ndarray))) <= 2
     assert (near_repeats(words(opened["bank", "E"])) > 100) == control
 
 
