@@ -10,6 +10,7 @@ os.environ.setdefault("FLWR_TELEMETRY_ENABLED", "0")
 os.environ.setdefault("FLWR_DISABLE_UPDATE_CHECK", "1")
 
 if TYPE_CHECKING:
+    from .simulation.audit.run import audit as audit
     from .simulation.simulate import simulate as simulate
 
-__getattr__ = exports(__name__, {"simulate": ".simulation.simulate"})
+__getattr__ = exports(__name__, {"audit": ".simulation.audit.run", "simulate": ".simulation.simulate"})
