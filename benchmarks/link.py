@@ -1,11 +1,17 @@
-"""The link, with real processes and TLS on loopback: its speed, a device's memory, and a large fleet."""
+"""The link, with real processes and TLS on loopback.
+
+Round trips are medians of `send_and_receive` on Flower messages, which devices echo. Memory is the resident
+size of `umbel serve` and of nine `umbel join` that train the digits model and cannot import flwr or
+TensorFlow. The 1,000 devices train it too, each with its own connection, key and home, in four
+processes on the server's machine.
+"""
 
 import json
 import os
+import selectors
 import statistics
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +19,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.support.deployment import Deployment, Process, wait_until
+from tests.support.deployment import Deployment, wait_until
+from tests.support.saboteur import sabotaged
 
 from .rows import Row, table
 
@@ -40,7 +47,7 @@ def run() -> list[Row]:
     ]
 
 
-def round_trip_seconds(devices: int = 2, size: int = 64, trips: int = 5000) -> float:
+def round_trip_seconds(devices: int = 2, size: int = 64, trips: int = 2000) -> float:
     """The median time to build Flower messages of `size` bytes, and have every device's echo."""
     from flwr.app import ConfigRecord, Message, RecordDict
 
@@ -69,14 +76,15 @@ def memory_over_rounds(first: int = 100, last: int = 500) -> dict[str, float]:
     """Resident megabytes of `umbel serve` and of nine `umbel join` in a cluster job."""
     with _deployment() as deployment:
         server = deployment.serve(_job(deployment, devices=9, rounds=10 * last))
-        devices = [deployment.join(f"device-{n}", _rows(deployment, n)) for n in range(9)]
+        slim = sabotaged("without flwr", "without tensorflow")
+        devices = [deployment.join(f"device-{n}", _rows(deployment, n), umbel=slim) for n in range(9)]
         sizes = []
         for rounds in first, last:
             deployment.wait_for_history(rounds)
-            sizes.append([megabytes(process) for process in [server, *devices]])
+            sizes.append([process.megabytes() for process in [server, *devices]])
         growth = np.subtract(sizes[1], sizes[0])
         return {
-            "device_peak": max(megabytes(device, "VmHWM") for device in devices),
+            "device_peak": max(device.megabytes("VmHWM") for device in devices),
             "server_growth": growth[0],
             "device_growth": growth[1:].max(),
         }
@@ -86,12 +94,15 @@ def large_fleet(devices: int = 1000, rounds: int = 10) -> dict[str, float]:
     """A cluster job for whole devices, each with its own connection, key and home, many to a process."""
     with _deployment() as deployment:
         server = deployment.serve(_job(deployment, devices=devices, rounds=rounds, round_timeout=300))
+        server.wait_for("Listening")
         for first in range(0, devices, _DEVICES_A_PROCESS):
             last = min(first + _DEVICES_A_PROCESS, devices)
             arguments = deployment.invite, _rows(deployment, first), deployment.home("crowd"), first, last
             deployment.start("crowd", "crowd", *arguments, umbel=_THIS)
-        deployment.wait_for_history(rounds)
-        peak = megabytes(server, "VmHWM")
+        peak = 0.0
+        while len(deployment.history) < rounds:  # read as it goes, since it is gone once the server exits
+            peak = server.megabytes("VmHWM")
+            deployment.wait_for_history(len(deployment.history) + 1)
         deployment.finish()
         history = deployment.history
         return {
@@ -99,11 +110,6 @@ def large_fleet(devices: int = 1000, rounds: int = 10) -> dict[str, float]:
             "round_seconds": history[-1]["seconds"] / rounds,
             "server_peak": peak,
         }
-
-
-def megabytes(process: Process, measure: str = "VmRSS") -> float:
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.split(f"{measure}:")[1].split()[0]) * 1024 / 1e6
 
 
 @contextmanager
@@ -136,14 +142,35 @@ def _echo(invite: str, name: str) -> None:
 
 
 def _crowd(invite: str, data: str, homes: str, first: str, last: str) -> None:
-    import resource
+    """Many devices on one thread, since a thread each would only measure the interpreter's lock."""
+    from umbel.client.device import Device
+    from umbel.client.join import read_invite
+    from umbel.client.link import Session
+    from umbel.client.link.dial import dial
+    from umbel.client.seat import Profile
+    from umbel.client.storage import FileSource, FolderStore
 
-    from umbel.client.join import join
-
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    parsed, selector = read_invite(invite), selectors.DefaultSelector()
     for name in map(str, range(int(first), int(last))):
-        options = {"home": Path(homes, name), "name": name, "report": lambda _: None}
-        threading.Thread(target=join, args=(invite, data), kwargs=options).start()
+        profile = Profile(name, os.urandom(32), parsed.fleet_secret)
+        device, channel = (
+            Device(profile, FileSource(Path(data)), FolderStore(Path(homes, name))),
+            dial(parsed),
+        )
+        channel.flush()
+        selector.register(channel.socket, selectors.EVENT_READ, (channel, Session.for_device(parsed, device)))
+    while selector.get_map():
+        for key, _ in selector.select():
+            channel, session = key.data
+            for arrived in channel.read():
+                if isinstance(arrived, bytes | bytearray):
+                    channel.streams.append(session.receive(arrived))
+            while not channel.flush():
+                time.sleep(0.001)
+            if session.ended:
+                channel.websocket.send_close(1000)
+                channel.flush()
+                selector.unregister(channel.socket)
 
 
 if __name__ == "__main__":
