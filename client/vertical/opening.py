@@ -25,6 +25,8 @@ from .vault import Setup, Shares
 FORMAT = 1
 COEFFICIENTS, NETWORK = "opened-model.csv", "opened-model.npz"
 
+_TEXTS, _NUMBERS = ("column", "kind", "category"), ("fill", "low", "high")  # what describes a feature
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -85,30 +87,22 @@ def _in_label_units(layer: Reals, labels: Labels) -> Reals:
 
 
 def _coefficients(features: list[dict[str, Any]], layer: Reals, labels: Labels) -> bytes:
-    intercept = {
-        "party": "",
-        "name": "(intercept)",
-        "column": "",
-        "category": "",
-        "fill": 1,
-        "low": 1,
-        "high": 1,
-    }
+    intercept = {"party": "", "name": "(intercept)"} | dict.fromkeys(_TEXTS, "") | dict.fromkeys(_NUMBERS, 1)
     rows = [*features, intercept]
     names = [f"coefficient_{name}" for name in labels.classes] if labels.outputs > 1 else ["coefficient"]
     return csv_bytes(
         {"party": [row["party"] for row in rows], "feature": [row["name"] for row in rows]}
         | {name: list(map(repr, column)) for name, column in zip(names, layer.T.tolist(), strict=True)}
-        | {key: [row[key] or "" for row in rows] for key in ("column", "category")}
-        | {key: [repr(float(row[key])) for row in rows] for key in ("fill", "low", "high")}
+        | {key: [row[key] or "" for row in rows] for key in _TEXTS}
+        | {key: [repr(float(row[key])) for row in rows] for key in _NUMBERS}
     )
 
 
 def _network(features: list[dict[str, Any]], layers: list[Reals], labels: Labels, activation: str) -> bytes:
     arrays: dict[str, Any] = {"format": FORMAT, "activation": activation, "output": labels.output}
     arrays |= {"classes": np.array(labels.classes, str), "feature": [feature["name"] for feature in features]}
-    arrays |= {key: [feature[key] or "" for feature in features] for key in ("party", "column", "category")}
-    arrays |= {key: [feature[key] for feature in features] for key in ("fill", "low", "high")}
+    arrays |= {key: [feature[key] or "" for feature in features] for key in ("party", *_TEXTS)}
+    arrays |= {key: [feature[key] for feature in features] for key in _NUMBERS}
     for index, layer in enumerate(layers):
         arrays |= {f"weights_{index}": layer[:-1], f"bias_{index}": layer[-1]}
     file = io.BytesIO()

@@ -23,6 +23,7 @@ from .labels import Labels
 from .whitening import Whitening
 
 FORMAT = 1
+LATEST = "vertical/latest"
 
 T = TypeVar("T")
 Shares = dict[str, Ring]  # by the names of `block_name` and `layer_name`
@@ -63,7 +64,7 @@ class Vault:
     @classmethod
     def of_model(cls, store: Store, run: str | None) -> "Vault":
         """That of a finished run: the one named, or the latest."""
-        run = run or (store.get("vertical/latest") or b"").decode(errors="replace").strip()
+        run = run or (store.get(LATEST) or b"").decode(errors="replace").strip()
         if not run or store.get(f"vertical/{run}/model") is None:
             raise SharedInputError(
                 f"It holds no share of {f'the model {run}' if run else 'a trained model'}. "
@@ -91,7 +92,7 @@ class Vault:
 
     def save_model(self, model: Checkpoint) -> None:
         self._put("model", model)
-        self.store.put("vertical/latest", f"{self.run}\n".encode())
+        self.store.put(LATEST, f"{self.run}\n".encode())
 
     def model(self) -> Shares:
         return self._get("model", Checkpoint).shares

@@ -50,7 +50,7 @@ def row_order(number: bytes, rows: int) -> Indices:
 
 def uniform(key: bytes, shape: tuple[int, ...]) -> Reals:
     """Between -1 and 1, with every bit of the fraction random."""
-    return words(key, shape).view(np.int64) * 2.0**-63
+    return words(key, shape, np.int64) * 2.0**-63
 
 
 def dither(number: bytes, shape: tuple[int, ...]) -> Reals:

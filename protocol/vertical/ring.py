@@ -74,7 +74,9 @@ def join(arrays: list[Ring]) -> Ring:
 
 def split(flat: Ring | bytes | None, shapes: list[tuple[int, ...]]) -> list[Ring]:
     """Undo `join`, also from its bytes, without a copy."""
-    if flat is None or memoryview(flat).nbytes != 8 * sum(map(math.prod, shapes)):
+    if flat is None or (len(flat) if isinstance(flat, bytes) else flat.nbytes) != 8 * sum(
+        map(math.prod, shapes)
+    ):
         raise ProtocolError("Shares of the wrong size arrived.")
     flat = np.frombuffer(flat, np.uint64)
     arrays, start = [], 0

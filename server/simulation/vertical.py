@@ -12,6 +12,7 @@ from ...client.storage import FileSource, FolderStore, MemorySource
 from ...client.vertical.holdings import read_training_table
 from ...client.vertical.opening import COEFFICIENTS, NETWORK
 from ...client.vertical.party import PREDICTIONS
+from ...client.vertical.vault import LATEST
 from ...protocol.errors import InputError, suggest
 from ...protocol.files import write_atomically
 from ...protocol.job import parse_job
@@ -24,6 +25,7 @@ from .grid import LocalGrid
 from .profiles import simulated_profile
 
 Report = Callable[[str], None]
+Place = str | Path
 
 _DEMO_JOB = """\
 # The Wisconsin breast-cancer table (Wolberg, Street and Mangasarian), as scikit-learn ships it.
@@ -79,20 +81,20 @@ def devices(job_file: JobFile, out: Path, report: Report) -> list[Device]:
     return parties
 
 
-def predict(run_folder: Path, data: Mapping[str, Path], out: Path, report: Report = print) -> None:
+def predict(run_folder: Place, data: Mapping[str, Place], out: Place, report: Report = print) -> None:
     """Score the rows that every party's file has. `out` gets what the label party would."""
-    job = _job_of(run_folder, "predict")
+    job = _job_of(Path(run_folder), "predict")
     _check_everyone(job, data, "No data were given for {}. Every party takes part: --data PARTY=FILE.")
     sources = {name: FileSource(Path(path)) for name, path in data.items()}
     write_atomically(out, _carry_out(job, run_folder, sources, report)[PREDICTIONS])
 
 
-def open_model(run_folder: Path, consents: Collection[str], out: Path) -> None:
+def open_model(run_folder: Place, consents: Collection[str], out: Place) -> None:
     """Write the model in the clear: a CSV file of coefficients, or an .npz file for a network."""
-    job = _job_of(run_folder, "open")
+    job = _job_of(Path(run_folder), "open")
     _check_everyone(job, consents, "Opening the model shows every party's weights, and {} has not consented.")
     name = NETWORK if job.model == "mlp" else COEFFICIENTS
-    if out.suffix.lower() != Path(name).suffix:
+    if Path(out).suffix.lower() != Path(name).suffix:
         raise InputError(f"This model opens as a {Path(name).suffix} file, so --out must end in that.")
     sources = dict.fromkeys(job.parties, MemorySource(None))
     write_atomically(out, _carry_out(job, run_folder, sources, lambda _: None)[name])
@@ -116,10 +118,10 @@ class _Overlay:
 
 
 def _carry_out(
-    job: VerticalJob, folder: Path, sources: Mapping[str, Source], report: Report
+    job: VerticalJob, folder: Place, sources: Mapping[str, Source], report: Report
 ) -> dict[str, bytes]:
     """The files that the task gives the label party."""
-    stores = {name: _Overlay(FolderStore(folder / "parties" / name)) for name in job.parties}
+    stores = {name: _Overlay(FolderStore(Path(folder, "parties", name))) for name in job.parties}
     parties = [_device(job, name, sources[name], stores[name], [job.task], report) for name in job.parties]
     app = client_app(lambda context: parties[int(context.node_config["partition-id"])], resident=True)
     with LocalGrid(app, len(parties)) as grid:
@@ -144,6 +146,8 @@ def _job_of(run_folder: Path, task: Literal["predict", "open"]) -> VerticalJob:
             f"{run_folder} holds no party's share. Parties on separate machines use "
             f"`umbel serve JOB --set task={task}` and `umbel join --consent {task}`."
         )
+    if not Path(run_folder, "parties", job.label_party, LATEST).exists():
+        raise InputError(f"The run in {run_folder} did not finish, so it has no model.")
     return replace(job, task=task, trained=run["run"])
 
 

@@ -19,7 +19,7 @@ from umbel.server.simulation.vertical import open_model, predict
 def mixed_columns(output, seed):
     columns = make_columns(output, rows=300, widths=(2, 2, 1), seed=seed)
     shop = columns["shop"]
-    shop["city"] = np.array(["Oslo", "Lima", "Pune", "Rome"])[np.arange(300) % (3 + seed)]
+    shop["city"] = np.array(["Oslo", "", "Pune", "Rome"])[np.arange(300) % (3 + seed)]
     shop["shop_0"] = np.where(np.arange(300) % 20, (1e6 + 3 * shop["shop_0"]).astype(str), "")
     shop["shop_1"] = shop["shop_1"] * 1e-5 * (1 + 9 * seed)
     return columns
@@ -29,7 +29,7 @@ def in_the_clear(path, columns):
     """The opened model applied to raw cells, as the manual says."""
     if path.suffix == ".npz":
         model = np.load(path)
-        keys = "party", "column", "category", "fill", "low", "high"
+        keys = "party", "column", "kind", "category", "fill", "low", "high"
         features = [dict(zip(keys, row, strict=True)) for row in zip(*map(model.get, keys), strict=True)]
         layers = [(model[f"weights_{n}"], model[f"bias_{n}"]) for n in range(3)]
     else:
@@ -39,7 +39,7 @@ def in_the_clear(path, columns):
 
     def values(feature):
         cells = columns[feature["party"]][feature["column"]]
-        if feature["category"]:
+        if feature["kind"] == "category":
             return cells == feature["category"]
         filled = [float(feature["fill"] if cell == "" else cell) for cell in cells]
         return np.clip(filled, float(feature["low"]), float(feature["high"]))
@@ -109,6 +109,13 @@ def test_a_party_that_has_not_consented_stops_the_task(task):
     with pytest.raises(InputError, match=f"shop: .*--consent {task}"):
         federation.run(dataclasses.replace(federation.job, task=task))
     assert all(name.startswith("vertical/") for name in bank.store.files)
+
+
+def test_a_run_that_diverged_has_no_model_to_open(tmp_path):
+    with pytest.raises(InputError, match="diverged"):
+        simulate(write_files(tmp_path, make_columns(), learning_rate=1e4), out=tmp_path / "run", quiet=True)
+    with pytest.raises(InputError, match="did not finish"):
+        open_model(tmp_path / "run", ["bank", "shop"], tmp_path / "opened.csv")
 
 
 def test_a_damaged_share_is_refused():
