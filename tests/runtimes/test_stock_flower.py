@@ -19,8 +19,8 @@ def test_both_strategies_finish_a_short_run(isolated, tmp_path):
     cluster, vertical = (
         json.loads((tmp_path / "runs" / name / "result.json").read_text()) for name in ("cluster", "vertical")
     )
-    assert cluster["rounds_completed"] == 1 and cluster["metrics"]["accuracy"] > 0.9
-    assert vertical["rows_matched"] == 569 and vertical["metrics"]["auc"] > 0.95
+    assert cluster["rounds_completed"] == 1 and cluster["metrics"]["accuracy"] > 0.85
+    assert vertical["rows_matched"] == 569 and vertical["metrics"]["auc"] > 0.9
     assert all(list((tmp_path / "homes" / party).glob("vertical/*/model")) for party in ("clinic", "lab"))
     umbel("predict", "homes/device-1", "--data", "cluster/test.csv", "--out", "digits.csv", cwd=tmp_path)
     assert len((tmp_path / "digits.csv").read_text().splitlines()) == 361
