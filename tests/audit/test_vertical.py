@@ -186,3 +186,13 @@ def test_a_job_that_cannot_train_is_refused_as_a_simulation_would(vertical_job):
     job["simulate"]["data"]["p1"].write_text("id,x\na,1\nb,2\n")
     with pytest.raises(InputError, match="no id in common"):
         audit(job, quiet=True)
+
+
+def test_text_dates_gaps_and_a_class_too_rare_to_sample(vertical_job):
+    job, rows = vertical_job(), range(40_000)
+    label = "id;label;town\n" + "".join(f"{n};{'fraud' if n == 7 else 'fine'};t{n % 13}\n" for n in rows)
+    other = "ID,since,spend\n" + "".join(f"{n},2020-01-{n % 28 + 1:02},{n % 97 or ''}\n" for n in rows)
+    for path, text in zip(job["simulate"]["data"].values(), (label, other), strict=True):
+        path.write_text(text)
+    found = audit(job, quiet=True)
+    assert "of 40,000" in found.run and not found.leaks

@@ -55,11 +55,12 @@ class Finding:
 def judge(role: str, secret: str, question: str, methods: Iterable[Scores]) -> Finding:
     """Report a method that leaks if there is one, or else the best of those that work on the baseline."""
 
-    def rank(one: Scores) -> tuple[bool, bool, float]:
-        return one.beats_totals(one.umbel), one.beats_totals(one.baseline), _success(one.umbel)
+    def rank(one: Scores) -> tuple[bool, bool, float, float]:
+        leaks, works = one.beats_totals(one.umbel), one.beats_totals(one.baseline)
+        return leaks, works, _success(one.umbel), _success(one.baseline)
 
     worst = max(methods, key=rank)
-    leaks, works, _ = rank(worst)
+    leaks, works, *_ = rank(worst)
     successes = _success(worst.totals), _success(worst.umbel), _success(worst.baseline)
     verdict = "leak" if leaks else "safe" if works else "unproven"
     return Finding(

@@ -35,42 +35,45 @@ def findings(recording: Recording) -> Iterator[Finding]:
         ]
         guess = updates.solve(updates.readable(readings) + own)
         groups = pods * (role != SERVER)
-        labels = [_labels(recording, updates, guess, groups, others, rounds) for rounds in (None, 1)]
+        labels = _labels(recording, updates, guess, groups, others)
         yield judge(title, "labels", "How a device's mix of labels differs from the fleet's", labels)
-        yield judge(
-            title, "update", "A device's update in a round", [_update(updates, guess, groups, others)]
-        )
+        update = _update(updates, guess, groups, others)
+        yield judge(title, "update", "A device's update in a round", [update])
         sender = _sender(updates, guess, pods, others)
         yield judge(title, "sender", "Which of two devices of a pod made an update", [sender])
 
 
 def _labels(
-    recording: Recording,
-    updates: Updates,
-    guess: np.ndarray,
-    groups: np.ndarray,
-    others: np.ndarray,
-    rounds: int | None,
-) -> Scores:
-    """From the first `rounds`, or from all. An untrained model shows labels best, and a long run averages."""
+    recording: Recording, updates: Updates, guess: np.ndarray, groups: np.ndarray, others: np.ndarray
+) -> Iterator[Scores]:
+    """An untrained model shows labels best, and a long run averages noise away, so both are tried."""
     assert recording.labels
     shares = np.array([recording.labels.shares[name] for name in updates.names])[others]
     shares -= shares.mean(axis=0)
+    # Who answered in which round is no secret, and must not tell the devices of a pod apart.
+    whole = np.array(
+        [
+            all((serial, mate) in recording.updates for mate in recording.pods[name])
+            for serial, name in recording.updates
+        ]
+    )
 
-    def classes(values: np.ndarray) -> np.ndarray:
+    def classes(values: np.ndarray, rounds: int | None, last: int) -> np.ndarray:
         mixes = np.zeros((len(updates.names), shares.shape[1]))
-        for round, serial in enumerate(updates.serials[:rounds]):
-            rows = updates.round == round
-            found = read_classes(values[rows], recording.signatures[serial])
+        for round in np.unique(updates.round[whole])[:rounds]:
+            rows = whole & (updates.round == round)
+            found = read_classes(values[rows], recording.signatures[int(updates.serials[round])][:, -last:])
             apart = found - found.mean(axis=0)
             if (size := np.linalg.norm(apart)) > 1e-5 * np.linalg.norm(found):  # less is rounding
                 mixes[updates.device[rows]] += apart / size
         mixes = mixes[others]
         return mixes - mixes.mean(axis=0)
 
-    views = means(shares, groups[others]), classes(guess), classes(updates.values)
-    method = f"match the solved updates of {'the first round' if rounds else 'all rounds'} to class gradients"
-    return Scores(method, 0.0, *(_explained(shares, view) for view in views))
+    totals = _explained(shares, means(shares, groups[others]))
+    for when, rounds in ("all rounds", None), ("the first round", 1):
+        for what, last in ("updates", guess.shape[1]), ("output biases", recording.labels.outputs):
+            found = (_explained(shares, classes(view, rounds, last)) for view in (guess, updates.values))
+            yield Scores(f"match the solved {what} of {when} to each class's gradient", 0.0, totals, *found)
 
 
 def _update(updates: Updates, guess: np.ndarray, groups: np.ndarray, others: np.ndarray) -> Scores:

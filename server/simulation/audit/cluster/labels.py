@@ -15,6 +15,7 @@ class Signatures:
     def __init__(self, members: Sequence[Any]) -> None:
         members = [member for member in members if len(member.examples)]
         self._trainer, rng = members[0].learner.trainer, np.random.default_rng(0)
+        self.outputs: int = self._trainer.model.outputs
         y = np.concatenate([member.rows.y for member in members])
         classes, sizes = _classes(y), [len(member.rows) for member in members]
         count, ends = int(classes.max()) + 1, np.cumsum(sizes)
@@ -41,8 +42,9 @@ class Signatures:
 
 
 def read_classes(updates: np.ndarray, signatures: np.ndarray) -> np.ndarray:
-    """For each update, the mix of signatures that comes nearest to its direction."""
-    updates = updates / (np.linalg.norm(updates, axis=1, keepdims=True) + 1e-30)
+    """For each update, the mix of signatures that comes nearest to its direction, in its last weights."""
+    sizes = np.linalg.norm(updates, axis=1, keepdims=True) + 1e-30
+    updates = updates[:, -signatures.shape[1] :] / sizes
     gram = signatures @ signatures.T
     ridge = 0.1 * np.trace(gram) / len(gram) + 1e-30
     return np.linalg.solve(gram + ridge * np.eye(len(gram)), signatures @ updates.T).T

@@ -12,6 +12,7 @@ from .....client.data import Table
 from .....client.storage import MemorySource, MemoryStore
 from .....protocol.vertical.functions import FUNCTIONS
 from .....protocol.vertical.job import VerticalJob
+from .....protocol.vertical.plan import MAX_CLASSES
 from .....strategies import ThirdPartyActivation
 from ....job_file import JobFile
 from ...simulate import local_grid
@@ -25,7 +26,7 @@ from .sweeps import Sweeps
 _MOST_ROWS, _FEWEST_ROWS = 4000, 200
 _ROW_VISITS = 10_000  # rows times epochs
 _MOST_EPOCHS = 20
-_PRODUCTS, _CELLS = 1_000_000_000, 10_000_000  # weights, and values, times row visits
+_PRODUCTS, _CELLS = 1_000_000_000, 6_000_000  # weights, and values, times row visits
 
 
 def audit(job_file: JobFile, say: Callable[[str], None]) -> Audit:
@@ -67,7 +68,9 @@ def audit(job_file: JobFile, say: Callable[[str], None]) -> Audit:
 
 def _affordable_visits(job: VerticalJob, tables: Mapping[str, Table]) -> int:
     columns = [table[name] for table in tables.values() for name in table.columns]
-    widths = [sum(min(len(column.categories), 100) or 1 for column in columns), *job.hidden_widths, 1]
+    widths = [sum(min(len(column.categories), 100) or 1 for column in columns), *job.hidden_widths]
+    labels = tables[job.label_party].text(job.label) if job.model in ("softmax", "mlp") else [""]
+    widths.append(min(len(set(labels)), MAX_CLASSES))
     return min(_ROW_VISITS, _PRODUCTS // sum(map(math.prod, pairwise(widths))), _CELLS // sum(widths))
 
 
