@@ -24,7 +24,7 @@ from umbel.protocol.model_file import ModelFile
 from .rows import Row, table
 
 SIZES = {"small": "MLP 64-64-10", "usual": "CNN 32, 64, dense 128", "large": "MLP 784-1024-256-10"}
-_ROUNDS, _UNTIMED_ROUNDS, _PHOTOS = 12, 2, 10
+_ROUNDS, _UNTIMED_ROUNDS, _PHOTOS = 9, 2, 10
 
 
 def run() -> list[Row]:
@@ -32,33 +32,37 @@ def run() -> list[Row]:
     rows = [Row("The runtime, as first downloaded", download, "MB")]
     with tempfile.TemporaryDirectory() as scratch, phone_browser() as browser:
         for name, model in _export(Path(scratch)):
-            with Deployment(Path(scratch) / name) as deployment, new_phone(browser) as phone:
-                rows += _measure(name, model, deployment, phone.new_page(), _stopwatch(browser))
+            with Deployment(Path(scratch) / name) as deployment:
+                rows += _measure(name, model, deployment, browser)
     return rows
 
 
-def _measure(
-    name: str, path: Path, deployment: Deployment, page: Any, lap: Callable[[], float]
-) -> Iterator[Row]:
+def _measure(name: str, path: Path, deployment: Deployment, browser: Any) -> Iterator[Row]:
     model, job = ModelFile(path.read_bytes()), deployment.folder / "job.toml"
     title = f"{SIZES[name]} ({model.initial.size:,} weights)"
     job.write_text(f'model = "{path}"\ndevices = 9\nrounds = 1000\nlearning_rate = 0.01\nround_timeout = 600')
     deployment.serve(job).wait_for("Listening")
 
-    on_the_phone = python_in(page, f"127.0.0.1:{deployment.port}")
-    steps = on_the_phone(_step_ms, model.for_devices()), _step_ms(model.for_devices())
-    yield Row(f"{title}: a step", steps[0], "ms", "The native trainer", steps[1])
+    with new_phone(browser) as phone:
+        on_the_phone = python_in(phone.new_page(), f"127.0.0.1:{deployment.port}")
+        step = on_the_phone(_step_ms, model.for_devices())
+    yield Row(f"{title}: a step", step, "ms", "The native trainer", _step_ms(model.for_devices()))
 
-    page.evaluate("async () => { for (const name of await caches.keys()) await caches.delete(name) }")
-    for what in "a first start", "a later start":
-        page.goto("about:blank")
-        lap()
-        page.goto(Invite.read(deployment.invite).url)
-        reach(page, "choosing")
-        yield Row(f"{title}: {what}", lap(), "s")
-    if name == "usual":
-        yield from _reading(page, deployment.folder, lap)
+    with new_phone(browser) as phone:
+        lap = _stopwatch(browser)
+        for what in "a first start", "a later start":
+            for earlier in phone.pages:
+                earlier.close()
+            page, _ = phone.new_page(), lap()
+            page.goto(Invite.read(deployment.invite).url)
+            reach(page, "choosing")
+            yield Row(f"{title}: {what}", lap(), "s")
+        if name == "usual":
+            yield from _reading(phone.pages[0], deployment.folder, lap)
+        yield Row(f"{title}: a round", _round_seconds(phone.pages[0], model, deployment, lap), "s")
 
+
+def _round_seconds(page: Any, model: ModelFile, deployment: Deployment, lap: Callable[[], float]) -> float:
     rng, data = np.random.default_rng(0), deployment.folder / "data.npz"
     np.savez(data, x=rng.random((500, *model.input_shape), np.float32), y=rng.integers(0, 10, 500))
     _choose_file(page, data, 500)
@@ -68,9 +72,10 @@ def _measure(
     deployment.wait_for_history(_UNTIMED_ROUNDS)
     first, _ = len(deployment.history), lap()
     deployment.wait_for_history(first + _ROUNDS)
-    yield Row(f"{title}: a round", lap() / (len(deployment.history) - first), "s")
+    seconds = lap() / (len(deployment.history) - first)
     if {entry["contributors"] for entry in deployment.history} != {9}:
         raise RuntimeError(f"A device sat out.\n{deployment.logs()}")
+    return seconds
 
 
 def _reading(page: Any, folder: Path, lap: Callable[[], float]) -> Iterator[Row]:
