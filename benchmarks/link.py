@@ -151,16 +151,15 @@ def _crowd(invite: str, data: str, homes: str, first: str, last: str) -> None:
     from umbel.client.storage import FileSource, FolderStore
 
     parsed, selector = read_invite(invite), selectors.DefaultSelector()
-    for name in map(str, range(int(first), int(last))):
-        profile = Profile(name, os.urandom(32), parsed.fleet_secret)
-        device, channel = (
-            Device(profile, FileSource(Path(data)), FolderStore(Path(homes, name))),
-            dial(parsed),
-        )
-        channel.flush()
-        selector.register(channel.socket, selectors.EVENT_READ, (channel, Session.for_device(parsed, device)))
-    while selector.get_map():
-        for key, _ in selector.select():
+    names = [str(number) for number in range(int(first), int(last))]
+    while names or selector.get_map():
+        if names:
+            profile = Profile(names.pop(), os.urandom(32), parsed.fleet_secret)
+            device = Device(profile, FileSource(Path(data)), FolderStore(Path(homes, profile.name)))
+            channel, session = dial(parsed), Session.for_device(parsed, device)
+            channel.flush()
+            selector.register(channel.socket, selectors.EVENT_READ, (channel, session))
+        for key, _ in selector.select(0 if names else None):
             channel, session = key.data
             for arrived in channel.read():
                 if isinstance(arrived, bytes | bytearray):

@@ -132,20 +132,22 @@ def test_a_run_waits_for_whoever_is_killed_and_goes_on(deployment, tables, simul
     assert fresh_attempts(keys) > attempts >= 4
 
 
-def test_a_party_may_stall_and_die_at_every_hop(deployment, tables, simulated):
+def test_a_party_may_stall_and_die_at_every_hop(deployment, tables, simulated, tmp_path):
     """The shares that the parties end with must still belong together."""
-    server = deployment.serve(tables / "job.toml", "--set", "round_timeout=1.5")
+    keys = tmp_path / "keys"
+    deployment.serve(tables / "job.toml", "--set", "round_timeout=1.5", umbel=sabotaged(f"note-keys {keys}"))
     for party in "bank", "telco":
         join(deployment, tables, party)
 
-    def deadlines_missed():
-        return server.log.count("shop cannot go on: it did not answer in time")
+    def began_again_without_shop():
+        greeted = [line.split() for line in keys.read_text().splitlines()]
+        return all(name != "shop" for attempt, name, _ in greeted if attempt == greeted[-1][0])
 
     for hop in HOPS:
         faults = f"stall vertical.{hop} 1", f"die vertical.{hop} 2"
-        before, victim = deadlines_missed(), join(deployment, tables, "shop", umbel=sabotaged(*faults))
+        victim = join(deployment, tables, "shop", umbel=sabotaged(*faults))
         victim.wait_for("Sabotaged")
-        wait_until(lambda before=before: deadlines_missed() > before, deployment.logs)
+        wait_until(began_again_without_shop, deployment.logs)
         victim.signal(signal.SIGCONT)
         assert victim.wait() == -signal.SIGKILL
     join(deployment, tables, "shop")

@@ -71,7 +71,7 @@ def _note_keys(path):
     def admit_and_note(fleet, reply):
         if name := admit(fleet, reply):
             with open(path, "a") as notes:
-                print(fleet.attempt.hex(), name, fleet.cards[name].session.hex(), file=notes)
+                notes.write(f"{fleet.attempt.hex()} {name} {fleet.cards[name].session.hex()}\n")
         return name
 
     Fleet._admit = admit_and_note
