@@ -45,7 +45,9 @@ def export(
     if out.is_dir() or out.suffix.lower() in (".keras", ".h5"):
         raise InputError(f"Export writes a .tflite, and {out} is no name for one. Try model.tflite.")
     if not (find_spec("tensorflow") and find_spec("keras")):
-        raise InputError("Exporting a Keras model needs TensorFlow: pip install 'umbel[keras]'")
+        raise InputError(
+            "Exporting a Keras model needs TensorFlow. In Umbel's folder: pip install '.[keras]'"
+        )
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     with quiet(), _without_collecting():
         from .build import build

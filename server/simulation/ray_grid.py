@@ -72,7 +72,7 @@ class RayGrid(LocalGrid):
             if "No module named" in str(error):
                 lacking = str(error).partition("No module named")[2].split()[0]
                 raise UmbelError(
-                    f"A Ray node lacks {lacking}. Install umbel[ray] on every node of the cluster."
+                    f"A Ray node lacks {lacking}. Install Umbel with its ray extra on every node."
                 ) from error
             raise RuntimeError(f"A simulated device failed.\n{error}") from error
         except RayError as error:

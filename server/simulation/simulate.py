@@ -55,9 +55,7 @@ def simulate(
     if engine not in _ENGINES:
         raise InputError(f"There is no engine {engine!r}. {suggest(engine, _ENGINES)}")
     if engine == "ray" and find_spec("ray") is None:
-        raise InputError(
-            "The ray engine needs Ray. Install Umbel with its ray extra: pip install 'umbel[ray]'."
-        )
+        raise InputError("The ray engine needs Ray. In Umbel's folder: pip install '.[ray]'")
     check_choice(job, demo)
     name = Path(job).stem if isinstance(job, str | Path) else "job" if job else demo or "cluster"
     folder = Path(out) if out is not None else _new_folder(name)

@@ -81,7 +81,7 @@ def test_bad_arguments_are_refused(arguments, message, tmp_path, monkeypatch, ca
 
 def test_without_the_extra_the_error_says_what_to_install(tmp_path):
     source = keras_file("tiny")
-    with patch.dict(sys.modules, tensorflow=None), pytest.raises(InputError, match=r"umbel\[keras\]"):
+    with patch.dict(sys.modules, tensorflow=None), pytest.raises(InputError, match=r"\.\[keras\]"):
         export(source, tmp_path / "out")
 
 

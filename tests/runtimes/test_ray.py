@@ -73,7 +73,7 @@ def test_a_wrong_address_is_named_at_once(isolated, tmp_path, address, status, c
 
 def test_an_engine_that_is_not_there_is_refused(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    with pytest.raises(InputError, match=r"umbel\[ray\]"):
+    with pytest.raises(InputError, match=r"\.\[ray\]"):
         simulate(engine="ray", out=tmp_path / "run")
     with pytest.raises(InputError, match="Did you mean 'ray'"):
         simulate(engine="Ray", out=tmp_path / "run")
