@@ -113,7 +113,7 @@ def test_a_party_that_has_not_consented_stops_the_task(task):
 
 def test_a_run_that_diverged_has_no_model_to_open(tmp_path):
     with pytest.raises(InputError, match="diverged"):
-        simulate(write_files(tmp_path, make_columns(), learning_rate=1e4), out=tmp_path / "run", quiet=True)
+        simulate(write_files(tmp_path, make_columns(), learning_rate=3e3), out=tmp_path / "run", quiet=True)
     with pytest.raises(InputError, match="did not finish"):
         open_model(tmp_path / "run", ["bank", "shop"], tmp_path / "opened.csv")
 
