@@ -11,7 +11,7 @@ Flower has an actor for each core, which keeps the model and data, and runs a de
 
 The trust differs. SecAgg+ shows the server the fleet's sum each round and shows devices nothing more, and
 with 13 shares it withstands the server together with 6 of a device's neighbours. Umbel shows the server
-no sum of updates, and shows each centre sums of a few devices, so the server and the rest of a device's
+only the final model, and each centre sums of a few devices, so the server and the rest of a device's
 cluster together can find its update. FedAvg shows the server every update.
 """
 

@@ -65,7 +65,8 @@ def _init(address: str, **options: Any) -> None:
         """Or Flower would import it in every worker. A local function travels whole, with no import."""
         sys.modules.setdefault("tensorflow", None)  # pyright: ignore[reportArgumentType]
 
-    workers = {"worker_process_setup_hook": hide_tensorflow}
+    # Ray Client cannot send a function.
+    workers = None if "://" in address else {"worker_process_setup_hook": hide_tensorflow}
     with patch.dict(os.environ, RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO="0"):  # quiets a notice about GPUs
         ray.init(address, runtime_env=workers, logging_level=logging.ERROR, log_to_driver=False, **options)
 
