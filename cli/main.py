@@ -56,9 +56,8 @@ def parser_for(command: str) -> argparse.ArgumentParser:
 
 def _run(argv: list[str]) -> int:
     if not argv or argv[0] in ("-h", "--help"):
-        print(
-            "usage: umbel COMMAND [--help] ...\n\nPrivate federated learning. To see it work: umbel simulate\n"
-        )
+        print("usage: umbel COMMAND [--help] ...\n")
+        print("Private federated learning. To see it work: umbel simulate\n")
         print("\n".join(f"  {name:10}{summary}" for name, summary in COMMANDS.items()))
         return 0
     if argv[0] == "--version":
