@@ -39,7 +39,7 @@ def read_images(path: Path, shape: tuple[int, ...], labels: str | None) -> Examp
         needs = " in sub-folders. Put each class's images in a folder named after it" if labels else ""
         raise InputError(f"{path} has no images{needs}.")
     y = _classes(path, sources) if labels else np.empty(0, np.int64)
-    height, width, channels = _geometry(path, shape)
+    height, width, channels = geometry(path, shape)
     if len(sources) * prod(shape) > MAX_FOLDER_BYTES:
         raise InputError(f"The images in {path} need more than {MAX_FOLDER_BYTES >> 30} GiB, the limit.")
     x = np.empty((len(sources), *shape), np.uint8)
@@ -80,7 +80,7 @@ def _find(folder: Path, above: tuple[Path, ...] = ()) -> list[str]:
     return found
 
 
-def _geometry(path: Path, shape: tuple[int, ...]) -> tuple[int, int, int]:
+def geometry(path: Path, shape: tuple[int, ...]) -> tuple[int, int, int]:
     """Height, width and channels. A flat model is taken to want a square."""
     if len(shape) == 3 and shape[2] in _MODES:
         return shape[0], shape[1], shape[2]

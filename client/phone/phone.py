@@ -23,7 +23,7 @@ from ...protocol.wire import Buffer
 from ..cluster.member import Member
 from ..cluster.rows import label_names, read_examples, rows_for
 from ..data import Examples
-from ..data.images import _geometry
+from ..data.images import geometry
 from ..data.labels import named_labels
 from ..link.session import Session
 from ..seat import Profile, Store
@@ -100,7 +100,7 @@ class Phone:
     def choose_photos(self, classes: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         """Each class has a `name`, and its photos' RGBA `pixels` at the model's size."""
         self._examples, shape = None, self._model.input_shape
-        height, width, channels = _geometry(Path(), shape)
+        height, width, channels = geometry(Path(), shape)
         if not all(each["name"].strip() for each in classes):
             raise InputError("Give a name to each class that has photos.")
         photos = [np.frombuffer(each["pixels"], np.uint8).reshape(-1, height, width, 4) for each in classes]
@@ -149,7 +149,7 @@ def _identity(store: Store) -> tuple[str, bytes]:
 def _photo_size(model: ModelFile) -> dict[str, int] | None:
     """None if the input is more likely a table's row, a sensor's window or tokens."""
     with suppress(InputError):
-        height, width, channels = _geometry(Path(), model.input_shape)
+        height, width, channels = geometry(Path(), model.input_shape)
         if model.input_limit is None and (
             len(model.input_shape) == 3 or min(height, width) >= _LEAST_FLAT_SIDE
         ):

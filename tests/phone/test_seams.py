@@ -7,9 +7,11 @@ import pytest
 from PIL import Image
 
 from support.deployment import Deployment
+from support.layers import BODIES, classifier
 from support.models import exported
 from support.phone import new_phone, phone_browser, python_in
 from umbel.client.data import load_examples
+from umbel.edge import export
 from umbel.server.simulation import digits
 
 pytestmark = pytest.mark.phone
@@ -48,6 +50,17 @@ def trainer_at_work(content):
     return [*weights.tolist(), score.loss, *trainer.predict(weights, x).ravel().tolist()]
 
 
+def gradient_of(content):
+    import numpy as np
+
+    from umbel.edge import Trainer
+
+    trainer, rng = Trainer(content), np.random.default_rng(0)
+    model = trainer.model
+    x = (rng.random((4, *model.input_shape)) * (model.input_limit or 1)).astype(model.input_dtype)
+    return trainer.gradient(model.initial, x, [0, 1, 2, 1], 4, rng)[0].tolist()
+
+
 def load_nonsense():
     from umbel.edge import Predictor
 
@@ -71,6 +84,19 @@ def test_the_seams_agree_with_the_native_libraries(tmp_path):
         for file in photo_on_its_side(tmp_path), half_transparent(tmp_path):
             expected = load_examples(file, None, (24, 32, 3), labels=None).x[0]
             assert np.abs(decoded(page, file).astype(int) - expected).mean() < 4
+
+
+def test_every_kind_of_layer_has_the_native_gradient(tmp_path):
+    import keras
+
+    keras.utils.set_random_seed(0)
+    models = {body: export(classifier(keras, body), tmp_path / "m.tflite", 4).content for body in BODIES}
+    with Deployment(tmp_path) as deployment, phone_browser() as browser:
+        deployment.serve(digits.demo(tmp_path)).wait_for("Listening")
+        on_the_phone = python_in(new_phone(browser).new_page(), f"127.0.0.1:{deployment.port}")
+        for body, content in models.items():
+            found, expected = on_the_phone(gradient_of, content), gradient_of(content)
+            np.testing.assert_allclose(found, expected, atol=1e-4, err_msg=body.__name__)
 
 
 def decoded(page, file):
