@@ -7,7 +7,7 @@ from ...protocol.vertical.messages import Deal, Move, Turn
 from ...protocol.vertical.plan import LARGEST_ERROR, Plan
 from ...protocol.vertical.ring import Reals, Ring
 from ...protocol.vertical.sweep import Sweep, Window, extra_bits, gates, windows
-from .dealer import Dealer
+from .dealer import Dealer, Triples
 from .gate import Gatekeeper
 from .parties import Parties
 from .supply import Supply, Turns
@@ -25,6 +25,7 @@ class Conductor:
         self._error_scales = plan.error_scales(sweep.epoch).tolist() if sweep.trains else []
         self._slopes: dict[int, Reals] = {}
         self._deals: dict[int, dict[str, tuple[Deal, Ring]]] = {}
+        self._triples: dict[int, tuple[Triples, Ring]] = {}  # and the products that follow the first gate
 
     def run(self) -> None:
         turns = self._supply.prime({name: Turn(begin=self._sweep) for name in self._parties.names})
@@ -73,10 +74,13 @@ class Conductor:
             self._deals[index] = {
                 owner: self._dealer.deal(owner, self._sweep, window) for owner in self._plan.widths
             }
+            if len(self._plan.layers) > 1:
+                triples = self._dealer.layers(self._sweep, window)
+                self._triples[index] = triples, triples.after(0)
 
     def _later_layers(self, moves: dict[str, Move], window: Window) -> dict[str, Move]:
-        plan, triples = self._plan, self._dealer.layers(self._sweep, window)
-        count, products = len(self._gates) - self._sweep.trains, triples.after(0)
+        plan, count = self._plan, len(self._gates) - self._sweep.trains
+        triples, products = self._triples.pop(window.index)
         for index in range(count):
             result = self._gate(index, moves.values(), window, 0)
             turns = {
