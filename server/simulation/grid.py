@@ -1,21 +1,15 @@
 """A Flower `Grid` whose nodes are function calls, spread over this process and forks of it."""
 
 import itertools
-import multiprocessing
-import os
-import signal
 import sys
-import traceback
-import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from typing import Any, Self
+from collections.abc import Callable, Iterable
+from typing import Self
 
 from flwr.app import Error, Message
 from flwr.clientapp import ClientApp
 
-from ...protocol.errors import UmbelError
 from ..flower import NODE_UNAVAILABLE, StandaloneGrid, name_message
+from .fork import Fork
 
 FIRST_NODE = 100
 
@@ -43,20 +37,15 @@ class LocalGrid(StandaloneGrid):
             context.node_config["partition-id"] = node - FIRST_NODE
         self._ids = map(str, itertools.count())
         self._replies: dict[str, Message] = {}
-        self._forks: list[tuple[Any, Any]] = []
-        for _ in range(
-            min(processes, nodes) - 1 if sys.platform == "linux" else 0
-        ):  # fork is unsafe elsewhere
-            self._fork()
+        forks = min(processes, nodes) - 1 if sys.platform == "linux" else 0  # fork is unsafe elsewhere
+        self._forks = [Fork(self._deliver) for _ in range(forks)]
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for process, pipe in self._forks:
-            pipe.close()
-            process.kill()
-            process.join()
+        for fork in self._forks:
+            fork.close()
 
     def get_node_ids(self) -> Iterable[int]:
         return list(self._contexts)
@@ -78,45 +67,14 @@ class LocalGrid(StandaloneGrid):
         for message in messages:
             name_message(message, next(self._ids))
             shares[message.metadata.dst_node_id % len(shares)].append(message)
-        busy = [(pipe, share) for (_, pipe), share in zip(self._forks, shares[1:], strict=True) if share]
-        try:
-            for pipe, share in busy:
-                pipe.send(share)
-            replies = list(self._deliver(shares[0]))
-            for pipe, _ in busy:
-                if isinstance(answer := pipe.recv(), str):
-                    raise RuntimeError(f"A simulated device failed.\n{answer}")
-                replies += answer
-        except (EOFError, ConnectionError) as error:
-            raise UmbelError("A simulation process died, most likely for lack of memory.") from error
-        return replies
+        busy = {fork: share for fork, share in zip(self._forks, shares[1:], strict=True) if share}
+        for fork, share in busy.items():
+            fork.begin(share)
+        return self._deliver(shares[0]) + [reply for fork in busy for reply in fork.result()]
 
-    def _deliver(self, messages: list[Message]) -> Iterator[Message]:
+    def _deliver(self, messages: list[Message]) -> list[Message]:
         def deliver(message: Message) -> Message:
             return self._app(message, self._contexts[message.metadata.dst_node_id])
 
-        for message in messages:
-            if reply := self._intercept(message, deliver) if self._intercept else deliver(message):
-                yield reply
-
-    def _fork(self) -> None:
-        context = multiprocessing.get_context("fork")
-        ours, theirs = context.Pipe()
-
-        def serve() -> None:
-            signal.signal(signal.SIGINT, signal.SIG_IGN)
-            ours.close()
-            with suppress(EOFError, ConnectionError):
-                while messages := theirs.recv():
-                    try:
-                        answer = list(self._deliver(messages))
-                    except Exception:
-                        answer = traceback.format_exc()
-                    theirs.send(answer)
-            os._exit(0)
-
-        process = context.Process(target=serve, daemon=True)
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # BLAS's idle threads
-            process.start()
-        theirs.close()
-        self._forks.append((process, ours))
+        replies = (self._intercept(one, deliver) if self._intercept else deliver(one) for one in messages)
+        return [reply for reply in replies if reply]

@@ -22,7 +22,7 @@ ONLY_IN = {
     "keras": ("edge/export",),
     "sklearn": ("server/simulation/",),
     "ray": ("server/simulation/",),
-    "pickle": (),
+    "pickle": ("server/simulation/fork.py",),
 }
 SOURCES = sorted(str(path.relative_to(ROOT)) for name in MAY_IMPORT for path in (ROOT / name).rglob("*.py"))
 
