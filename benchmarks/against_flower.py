@@ -24,13 +24,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tests.support.deployment import Deployment
 
 from . import fashion, flower_peer
 from .link import round_trip_seconds
 from .rows import Row, table
+from .tables import examples, write_job
 
 A1 = {"devices": 100, "hidden": 126, "rounds": 10}
 A2 = {"devices": 12, "hidden": 1258, "rounds": 10}
@@ -71,7 +70,7 @@ def whole_command() -> list[Row]:
     def umbel(model: Path, **changes: int) -> Figures:
         with tempfile.TemporaryDirectory() as scratch:
             settings = _FASHION | changes | {"model": str(model)} | {f"simulate.{k}": data[k] for k in data}
-            command = [*Deployment.UMBEL, "simulate", _write_job(Path(scratch), settings), "--out", "run"]
+            command = [*Deployment.UMBEL, "simulate", write_job(Path(scratch), settings), "--out", "run"]
             subprocess.run(command, cwd=scratch, check=True, capture_output=True)
             return json.loads(Path(scratch, "run", "result.json").read_text())["metrics"]
 
@@ -104,14 +103,15 @@ def umbel_simulated(devices: int, hidden: int, rounds: int) -> Figures:
     from umbel.server import simulate
 
     with tempfile.TemporaryDirectory() as scratch:
-        job = _aggregation(devices, hidden, rounds) | {"simulate": {"data": _rows(Path(scratch), devices)}}
+        rows = examples(Path(scratch, "rows.npz"), 32 * devices, 784)
+        job = _aggregation(devices, hidden, rounds) | {"simulate": {"data": rows}}
         return _a_round(simulate(job, out=Path(scratch, "run"), quiet=True).history, devices)
 
 
 def umbel_served(devices: int, hidden: int, rounds: int) -> Figures:
     with tempfile.TemporaryDirectory() as scratch, Deployment(scratch) as deployment:
-        deployment.serve(_write_job(Path(scratch), _aggregation(devices, hidden, rounds)))
-        rows = _rows(Path(scratch), 1)
+        deployment.serve(write_job(Path(scratch), _aggregation(devices, hidden, rounds)))
+        rows = examples(Path(scratch, "rows.npz"), 32, 784)
         for index in range(devices):
             deployment.join(f"device-{index}", rows)
         deployment.finish()
@@ -141,18 +141,6 @@ def _weights(hidden: int) -> int:
 def _aggregation(devices: int, hidden: int, rounds: int) -> dict[str, Any]:
     model = str(fashion.mlp(784, hidden, 10)[1])
     return {"model": model, "devices": devices, "rounds": rounds, "local_steps": 1, "learning_rate": 0.01}
-
-
-def _write_job(folder: Path, settings: dict[str, Any]) -> Path:
-    path = folder / "job.toml"
-    path.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))
-    return path
-
-
-def _rows(folder: Path, devices: int) -> Path:
-    rng, path, count = np.random.default_rng(0), folder / "rows.npz", 32 * devices
-    np.savez(path, x=rng.random((count, 784), np.float32), y=rng.integers(10, size=count))
-    return path
 
 
 def _a_round(history: list[dict[str, Any]], devices: int) -> Figures:

@@ -6,7 +6,6 @@ TensorFlow. The 1,000 devices train it too, each with its own connection, key an
 processes on the server's machine.
 """
 
-import json
 import os
 import selectors
 import statistics
@@ -23,6 +22,7 @@ from tests.support.deployment import Deployment, wait_until
 from tests.support.saboteur import sabotaged
 
 from .rows import Row, table
+from .tables import write_job
 
 DIGITS = Path(__file__).parents[1] / "server/simulation/digits.tflite"
 _THIS = (sys.executable, "-m", "benchmarks.link")
@@ -119,11 +119,7 @@ def _deployment() -> Iterator[Deployment]:
 
 
 def _job(deployment: Deployment, **settings: int) -> Path:
-    path = deployment.folder / "job.toml"
-    path.write_text(
-        "".join(f"{k} = {json.dumps(v)}\n" for k, v in {"model": str(DIGITS), **settings}.items())
-    )
-    return path
+    return write_job(deployment.folder, {"model": DIGITS, **settings})
 
 
 def _rows(deployment: Deployment, seed: int) -> Path:

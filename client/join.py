@@ -3,19 +3,19 @@
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from ..protocol import messages
 from ..protocol.admission import Farewell
 from ..protocol.cluster.job import DEFAULT_MIN_GROUP
-from ..protocol.errors import InputError, SharedInputError
+from ..protocol.errors import InputError
 from ..protocol.invite import Invite
 from .device import Device
 from .home import DeviceHome
 from .link.line import Line
 from .link.session import Session
 from .seat import Profile
-from .storage import FileSource
+from .storage import FileSource, NoSource
 
 
 def read_invite(invite: str | Path) -> Invite:
@@ -50,13 +50,9 @@ def join(
     with DeviceHome(home, name, report) as own:
         report(f"This device's home is {own.folder}.")
         profile = Profile(own.name, own.lasting_key, parsed.fleet_secret, min_group, consents)
-        device = _Resident(profile, _NoData() if data is None else FileSource(Path(data)), own, report)
+        source = NoSource("the device was started without --data") if data is None else FileSource(Path(data))
+        device = _Resident(profile, source, own, report)
         return Line(Session.for_device(parsed, device), report).run()
-
-
-class _NoData:
-    def read(self, reader: Callable[[Any], Any]) -> NoReturn:
-        raise SharedInputError("This job needs data, and the device was started without --data.")
 
 
 class _Resident(Device):

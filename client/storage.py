@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..protocol.errors import SharedInputError
 from ..protocol.files import write_atomically
 
 T = TypeVar("T")
@@ -24,6 +25,14 @@ class MemorySource:
 
     def read(self, reader: Callable[[Any], T]) -> T:
         return self.data
+
+
+@dataclass(frozen=True)
+class NoSource:
+    why: str
+
+    def read(self, reader: Callable[[Any], T]) -> T:
+        raise SharedInputError(f"This job needs data, and {self.why}.")
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from flwr.app import ConfigRecord, Context, Message, RecordDict
 from flwr.clientapp import ClientApp
 
 from ..protocol import messages
 from ..protocol.cluster.job import DEFAULT_MIN_GROUP
-from ..protocol.errors import InputError, SharedInputError
+from ..protocol.errors import InputError
 from ..protocol.messages import RECORD, Refusal
 from ..protocol.settings import build, setting
 from .app import client_app
@@ -23,7 +23,7 @@ from .device import Device
 from .home import DeviceHome
 from .join import read_invite
 from .seat import Profile
-from .storage import FileSource
+from .storage import FileSource, NoSource
 
 _RUN = "umbel-run"
 _log = logging.getLogger("flwr")  # a ClientApp's log stays on its node
@@ -70,7 +70,11 @@ def _answer(message: Message, context: Context) -> Message:
             home.enter(context.state[_RUN]["run"])  # pyright: ignore[reportArgumentType]
         consents = frozenset(config.consent.replace(",", " ").split())
         profile = Profile(home.name, home.lasting_key, invite.fleet_secret, config.min_group, consents)
-        source = FileSource(Path(config.data).expanduser()) if config.data else _NoData()
+        source = (
+            FileSource(Path(config.data).expanduser())
+            if config.data
+            else NoSource("the node config names none")
+        )
         device = Device(profile, source, home, _report)
         reply = client_app(lambda _: device)(message, context)
     if device.ended:
@@ -90,8 +94,3 @@ def _read_config(node_config: Mapping[str, Any]) -> NodeConfig:
 
 def _report(line: str) -> None:
     _log.info("%s", line)
-
-
-class _NoData:
-    def read(self, reader: Any) -> NoReturn:
-        raise SharedInputError("This job needs data, and the node config names none.")
