@@ -45,7 +45,7 @@ def _command(name: str) -> str:
     parser = parser_for(name)
     usage = " ".join(parser.format_usage().removeprefix("usage:").replace("[-h]", "").split())
     options = [
-        f"| `{', '.join(action.option_strings) or action.metavar or action.dest}` | {action.help % vars(action)} |"
+        f"| `{', '.join(action.option_strings) or action.metavar}` | {action.help % vars(action)} |"
         for action in parser._actions
         if action.help and action.dest != "help"
     ]

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import msgpack
 
@@ -40,7 +40,7 @@ def pack(letter: Letter) -> list[bytes]:
         for name, (sort, fields) in letter.records.items()
     }
     head = records, letter.error, letter.message_type, letter.group_id, float(letter.ttl)
-    parts[0] = msgpack.packb(head)  # pyright: ignore[reportArgumentType, reportCallIssue]
+    parts[0] = cast(bytes, msgpack.packb(head))
     if (size := sum(map(len, parts))) > MAX_MESSAGE_BYTES or len(parts[0]) > MAX_HEAD_BYTES:
         raise InputError(
             f"A message of {size / 2**20:,.0f} MiB is over the limit: {MAX_MESSAGE_BYTES >> 20} MiB, "

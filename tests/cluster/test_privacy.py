@@ -1,4 +1,4 @@
-"""What recorded traffic gives away. Each check is also run with its protection removed, and must then fail."""
+"""What recorded traffic gives away. Each check also runs with its protection removed, and must then fail."""
 
 from dataclasses import replace
 
