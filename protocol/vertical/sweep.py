@@ -11,8 +11,8 @@ from .plan import Gate, Plan
 TRAIN, VALIDATE, PREDICT = "train", "validate", "predict"
 PREDICTION_BITS = 4
 
-_WINDOW_CELLS = 1 << 16  # stays in a core's cache
-_KEPT_FACTOR = 4  # for batches that recur: most of their sweeps have no large transfer to hold up a step
+_WINDOW_CELLS = 1 << 18
+_DISTANT_CELLS = 1 << 16  # whose `E` crosses a slow link while one step waits, and so holds up no other
 _FORWARD_CELLS = 1 << 18
 _SCORED_CELLS = 1 << 21
 
@@ -25,6 +25,7 @@ class Sweep:
     rows: int
     batches_of: int  # the sweep that drew these batches: this one, or an earlier one whose `E` was kept
     keep: bool  # a later sweep will use the same batches
+    distant: bool = False  # round trips are long, and transfers can overlap with them
 
     @property
     def trains(self) -> bool:
@@ -63,7 +64,7 @@ def windows(plan: Plan, sweep: Sweep) -> list[Window]:
             Window(index, index, 1, part.start, part.stop - part.start) for index, part in enumerate(parts)
         ]
     cells = max(plan.batch * widest, max(plan.widths.values()) * plan.layers[0])
-    room = _WINDOW_CELLS * (_KEPT_FACTOR if sweep.keep or not sweep.fresh else 1)
+    room = _DISTANT_CELLS if sweep.distant and sweep.fresh and not sweep.keep else _WINDOW_CELLS
     size = 1 if len(plan.layers) > 1 else max(1, room // cells)
     return [
         Window(index, first, min(size, plan.steps - first), first * plan.batch, plan.batch)

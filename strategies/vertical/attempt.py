@@ -126,7 +126,8 @@ class Attempt:
 
     def _sweep(self, purpose: str, epoch: int, rows: int, keep: bool) -> Sweep:
         number = self._parties.next_number()
-        sweep = Sweep(number, purpose, epoch, rows, self._batches.pop(purpose, number), keep)
+        batches_of = self._batches.pop(purpose, number)
+        sweep = Sweep(number, purpose, epoch, rows, batches_of, keep, self._parties.distant)
         Conductor(self._parties, self.plan, self._dealer, self._keeper, sweep).run()
         if keep:
             self._batches[purpose] = sweep.batches_of

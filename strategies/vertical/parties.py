@@ -1,6 +1,8 @@
 """The parties of one attempt. A vertical job needs all of them, so one that is missing ends the attempt."""
 
+import math
 import os
+import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -12,6 +14,8 @@ from ...protocol.vertical.messages import Letters, Move, Turn
 from ..fleet import Fleet, Missing
 
 T = TypeVar("T")
+
+_NEAR_SECONDS = 0.005
 
 
 class Interrupted(UmbelError):
@@ -32,11 +36,16 @@ class Parties:
         self.cards, self.server_key = [fleet.cards[name] for name in self.names], key.public
         self.secrets = {card.name: server_secret(key, card.session) for card in self.cards}
         self._serials = dict.fromkeys(self.names, 0)
-        self._count = 0
+        self._count, self._quickest = 0, math.inf
 
     @property
     def overlaps(self) -> bool:
         return self._fleet.overlaps
+
+    @property
+    def distant(self) -> bool:
+        """Whether there is waiting worth overlapping, judged by the quickest round trip to everyone."""
+        return self.overlaps and self._quickest > _NEAR_SECONDS
 
     def next_number(self) -> int:
         """For a sweep or a rebase."""
@@ -47,7 +56,10 @@ class Parties:
         return self._send(requests, expect)()
 
     def ask_all(self, request: Any, expect: type[T]) -> dict[str, T]:
-        return self.ask(dict.fromkeys(self.names, request), expect)
+        began = time.perf_counter()
+        answers = self.ask(dict.fromkeys(self.names, request), expect)
+        self._quickest = min(self._quickest, time.perf_counter() - began)
+        return answers
 
     def play(self, turns: Mapping[str, Turn], beside: bool = False) -> Callable[[], dict[str, Move]]:
         """Send turns, and give a function that waits for the moves. Nobody waits on those sent `beside`."""

@@ -68,6 +68,8 @@ class Reference:
         self.chain = generator(self.profiles[name].secret("seed", "train", 0) for name in job.parties)
         split = ranking(expand(next(self.chain), "rows"), len(self.x))
         self.held, self.training = np.sort(split[: plan.held_rows]), np.sort(split[plan.held_rows :])
+        begun = [each.request.begin for each in federation.traffic if getattr(each.request, "begin", None)]
+        self.sweeps = {sweep.epoch: sweep for sweep in begun if sweep.trains}
         self.one = 2**plan.feature_bits
         self.weight_scale = self.one * 2.0**plan.error_bits * plan.batch / plan.rate
         self.weights, self.outputs = self._initial_weights(), []
@@ -93,9 +95,7 @@ class Reference:
         number = next(self.chain)
         if (epoch - 1) % self.job.reshuffle_every == 0:
             self.order = self.training[ranking(expand(number, "rows"), len(self.training))]
-        first_use = epoch - (epoch - 1) % self.job.reshuffle_every
-        recur = self.job.reshuffle_every > 1 and first_use < plan.epochs
-        for window in windows(plan, Sweep(0, "train", epoch, 0, 0, recur)):
+        for window in windows(plan, self.sweeps.get(epoch, Sweep(0, "train", epoch, 0, 0, False))):
             noise = self._noise(window.steps)
             for step in range(window.steps):
                 at = window.first_step + step

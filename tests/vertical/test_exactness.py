@@ -7,6 +7,7 @@ from vertical.reference import Reference
 
 from umbel.protocol.vertical import sweep
 from umbel.server.simulation.grid import LocalGrid
+from umbel.strategies.vertical import parties
 
 OUTPUTS = ["logistic", "linear", "poisson", "softmax"]
 SHORT = {"epochs": 3, "batch_size": 32}
@@ -81,14 +82,18 @@ def test_early_stopping_keeps_the_best_epoch(model):
 @pytest.mark.parametrize("overlaps", [False, True], ids=["in turn", "overlapping"])
 @pytest.mark.parametrize("cells", [1, 800])
 def test_many_windows_on_either_kind_of_grid(monkeypatch, model, overlaps, cells):
-    monkeypatch.setattr(sweep, "_WINDOW_CELLS", cells)
+    monkeypatch.setattr(parties, "_NEAR_SECONDS", 0)
+    monkeypatch.setattr(sweep, "_DISTANT_CELLS", cells)
+    monkeypatch.setattr(sweep, "_WINDOW_CELLS", 4 * cells)
     monkeypatch.setattr(sweep, "_FORWARD_CELLS", cells)
     monkeypatch.setattr(sweep, "_SCORED_CELLS", 100)
     if overlaps:
         in_turn = LocalGrid.send_and_receive
         monkeypatch.setattr(LocalGrid, "send_and_receive", lambda *a, **k: iter(in_turn(*a, **k)))
     columns = make_columns(rows=700, widths=(2, 3, 2))
-    assert_exact(train(columns, reshuffle_every=2, validation=0.4, **model, **SHORT))
+    settings = model | SHORT | {"reshuffle_every": 2, "validation": 0.4}
+    reference = assert_exact(Federation(columns, settings, record=True).run())
+    assert reference.sweeps[3].distant == overlaps
 
 
 @MODELS
