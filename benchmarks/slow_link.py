@@ -59,7 +59,8 @@ def _through_proxy(scratch: Path, job: Path, files: dict[str, Path]) -> tuple[di
             deployment.join(name, path)
         result = deployment.finish()
         if result["strategy"] == "vertical":  # matching is not part of the training time
-            result["round_trips"] = sum(epoch["round_trips"] for epoch in deployment.history)
+            *_, before, last = deployment.history
+            result["round_trips"] = (last["round_trips"] - before["round_trips"]) * last["epoch"]
         return result, max(proxy.carried)
 
 

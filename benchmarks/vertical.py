@@ -35,9 +35,9 @@ def run() -> list[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         for name, (size, settings) in WORKLOADS.items():
             _, history, _ = _simulate(Path(scratch), size, settings)
-            last = history[-1]
+            last = {key: value - history[-2][key] for key, value in history[-1].items()}
             rows += [
-                Row(f"{name}, an epoch", sum(entry["seconds"] for entry in history) / len(history), "s"),
+                Row(f"{name}, an epoch", history[-1]["seconds"] / len(history), "s"),
                 Row(
                     f"{name}, an epoch of {size // settings['batch_size']} steps",
                     last["round_trips"],

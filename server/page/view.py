@@ -34,14 +34,8 @@ class View:
 
     def record(self, entry: dict[str, Any]) -> None:
         with self._lock:
-            # A round's line has the run's costs so far, and an epoch's line its own.
-            spent = {
-                name: entry[name] - (self._totals[name] if "round" in entry else 0)
-                for name in _COSTS
-                if name in entry
-            }
-            for name, amount in spent.items():
-                self._totals[name] += amount
+            spent = {name: entry[name] - self._totals[name] for name in _COSTS if name in entry}
+            self._totals |= {name: entry[name] for name in spent}
             self._paces.append(spent.get("seconds", 0))
             traffic = {name: spent[name] for name in ("bytes_up", "bytes_down") if name in spent}
             self._curves.add(_scores(entry) | traffic)

@@ -121,7 +121,7 @@ class ThirdPartyActivation(Strategy):
         }
 
     def _epoch(self, attempt: Attempt, epoch: int, first: bool) -> None:
-        job, standing, began, before = self.job, self._standing, time.perf_counter(), self._fleet.traffic()
+        job, standing, began = self.job, self._standing, time.perf_counter()
         if first or job.l2:
             attempt.rebase(attempt.plan.kept_by_decay(job.l2, epoch))
         attempt.train(epoch)
@@ -132,8 +132,7 @@ class ThirdPartyActivation(Strategy):
         standing.epoch, standing.seconds, standing.traffic = epoch, standing.seconds + seconds, traffic
         if best:
             standing.best_epoch, standing.metrics = epoch, metrics
-        spent = {name: count - before[name] for name, count in traffic.items()}
-        self.journal.record({"epoch": epoch, **metrics, "seconds": round(seconds, 4), **spent})
+        self.journal.record({"epoch": epoch, **metrics, "seconds": standing.seconds, **traffic})
         self.journal.save(asdict(standing))
         self.journal.show(step=epoch, **metrics)
 

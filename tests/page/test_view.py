@@ -42,8 +42,10 @@ def test_each_point_is_the_mean_and_range_of_its_rounds(length, rng):
 
 
 def test_rounds_and_epochs_count_their_costs_alike(tmp_path):
-    epoch = {"seconds": 2, "bytes_up": 10, "bytes_down": 30}
-    for name, line in ("rounds", round_line), ("epochs", lambda n: {"epoch": n, **epoch}):
+    def epoch_line(n):
+        return {key.replace("round", "epoch"): value for key, value in round_line(n).items()}
+
+    for name, line in ("rounds", round_line), ("epochs", epoch_line):
         with RunFolder(tmp_path / name, JOB) as folder:
             for n in 1, 2, 3:
                 folder.record(line(n))

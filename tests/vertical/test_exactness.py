@@ -65,7 +65,8 @@ def test_reused_batches_are_exact_and_their_columns_travel_once(model):
     federation = train(columns, reshuffle_every=3, **settings)
     assert_exact(federation)
     table = 160 * 300 * 8
-    assert [entry["bytes_up"] > table for entry in federation.history] == [True, False, False, True, False]
+    sent = np.diff([0, *(entry["bytes_up"] for entry in federation.history)])
+    assert (sent > table).tolist() == [True, False, False, True, False]
 
 
 @MODELS
