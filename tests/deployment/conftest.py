@@ -13,10 +13,5 @@ def deployment(tmp_path):
 
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
-    """The demo's job.toml and test.csv, and its training rows dealt into devices/0.csv to 11.csv."""
-    folder = digits.demo(tmp_path_factory.mktemp("cluster")).parent
-    header, *rows = (folder / "train.csv").read_text().splitlines()
-    (folder / "devices").mkdir()
-    for index in range(12):
-        (folder / f"devices/{index}.csv").write_text("\n".join([header, *rows[index::12]]))
-    return folder
+    """The demo's folder, with job.toml, test.csv and devices/1.csv to 12.csv."""
+    return digits.demo(tmp_path_factory.mktemp("cluster")).parent

@@ -20,7 +20,7 @@ THREE = "--set", "devices=3", "--set", "min_group=1"
 
 
 def join(deployment, cluster, index, *options, **how):
-    return deployment.join(f"pi-{index}", cluster / f"devices/{index}.csv", *options, **how)
+    return deployment.join(f"pi-{index}", cluster / f"devices/{index + 1}.csv", *options, **how)
 
 
 def join_three(deployment, cluster):
@@ -213,7 +213,7 @@ def test_devices_are_revoked_and_replaced_on_a_running_server(deployment, cluste
     latecomer = join(deployment, cluster, 3, "--min-group", 1)
     assert latecomer.wait() == 2 and "withdrawn" in latecomer.log
     deployment.run("invite", deployment.federation, "--expires", "1h")
-    deployment.join("pi-0", cluster / "devices/0.csv", "--min-group", 1, home=deployment.home("new card"))
+    deployment.join("pi-0", cluster / "devices/1.csv", "--min-group", 1, home=deployment.home("new card"))
     wait_for_round(deployment, lambda entry: entry["contributors"] == 3)
     server.signal(signal.SIGTERM)
     assert server.wait() == 1
