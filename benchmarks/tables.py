@@ -1,4 +1,4 @@
-"""Made-up data and job files of any size."""
+"""Made-up data, models and job files of any size."""
 
 import json
 from collections.abc import Mapping
@@ -8,6 +8,11 @@ from typing import Any
 import numpy as np
 
 from umbel.client.data import write_predictions as write_csv
+
+from . import fashion
+
+_PIXELS = 784
+_WEIGHTS_A_UNIT = _PIXELS + 11  # of the hidden layer
 
 
 def write_job(folder: Path, settings: Mapping[str, Any]) -> Path:
@@ -39,3 +44,30 @@ def party_tables(folder: Path, rows: int, columns: int, parties: int, classes: i
         paths[name] = folder / f"{name}.csv"
         write_csv(paths[name], table | ({} if party else {"label": y[order]}))
     return paths
+
+
+def model_of(weights: int) -> tuple[Path, Path]:
+    """A dense classifier of about that size: its `.keras` file, and that file exported."""
+    return fashion.mlp(_PIXELS, round(weights / _WEIGHTS_A_UNIT), 10)
+
+
+def cluster_job(folder: Path, devices: int, weights: int, rounds: int, **more: Any) -> Path:
+    """One step a round, on the rows in `folder`/rows.npz."""
+    settings = {"model": model_of(weights)[1], "devices": devices, "rounds": rounds, **more}
+    data = examples(folder / "rows.npz", 32 * devices, _PIXELS)
+    return write_job(folder, settings | {"local_steps": 1, "learning_rate": 0.01, "simulate.data": data})
+
+
+def vertical_job(
+    folder: Path, rows: int = 10_000, columns: int = 100, parties: int = 2, classes: int = 2
+) -> Path:
+    files = party_tables(folder, rows, columns, parties, classes)
+    job = {
+        "strategy": "vertical",
+        "model": "logistic" if classes == 2 else "softmax",
+        "parties": list(files),
+        "label_party": "party0",
+        "epochs": 3,
+        **{f"simulate.data.{name}": path for name, path in files.items()},
+    }
+    return write_job(folder, job)

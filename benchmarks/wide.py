@@ -10,30 +10,26 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from tests.support.deployment import Deployment
 
-from . import fashion
 from .rows import Row, table
-from .tables import examples, party_tables, write_job
+from .tables import cluster_job, examples, model_of, party_tables, vertical_job
 
 GROWTH = 12
-_PIXELS = 784
-_WEIGHTS_A_UNIT = _PIXELS + 11  # of the hidden layer
 
 Timing = Callable[[Path, int], float]
 
 
 def run() -> list[Row]:
-    return [row for work, (timing, sizes) in SIZED.items() for row in _sized(work, timing, sizes)] + _fixed()
+    return [row for work, (timing, sizes) in SIZED.items() for row in sized(work, timing, sizes)] + _fixed()
 
 
 def _fixed() -> list[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         call = f"from umbel.server import simulate; simulate(out={str(folder / 'python')!r})"
-        crowd = _cluster_job(folder, 1000, 100_000, 10)
+        crowd = cluster_job(folder, 1000, 100_000, 10)
         return [
             Row("`umbel --help`", _umbel("--help"), "s"),
             Row("`umbel join --help`", _umbel("join", "--help"), "s"),
@@ -53,7 +49,7 @@ def _fixed() -> list[Row]:
         ]
 
 
-def _sized(work: str, timing: Timing, sizes: tuple[int, int, int]) -> Iterator[Row]:
+def sized(work: str, timing: Timing, sizes: tuple[int, int, int]) -> Iterator[Row]:
     seconds: list[float] = []
     for size in sizes:
         with tempfile.TemporaryDirectory() as scratch:
@@ -63,16 +59,16 @@ def _sized(work: str, timing: Timing, sizes: tuple[int, int, int]) -> Iterator[R
 
 
 def _export(folder: Path, weights: int) -> float:
-    return _umbel("export", _model(weights)[0], "--out", folder / "model.tflite")
+    return _umbel("export", model_of(weights)[0], "--out", folder / "model.tflite")
 
 
 def _simulate(folder: Path, devices: int, weights: int, rounds: int) -> float:
-    return _umbel("simulate", _cluster_job(folder, devices, weights, rounds), "--out", folder / "run")
+    return _umbel("simulate", cluster_job(folder, devices, weights, rounds), "--out", folder / "run")
 
 
 def _serve(folder: Path, weights: int, resumed: bool = False) -> float:
     """With `resumed`, the time from restarting a killed server to its next round."""
-    job = _cluster_job(folder, 9, weights, 10_000 if resumed else 5)
+    job = cluster_job(folder, 9, weights, 10_000 if resumed else 5)
     with Deployment(folder) as deployment:
         start = time.perf_counter()
         deployment.serve(job)
@@ -95,35 +91,14 @@ def _predict(folder: Path, rows: int) -> float:
     return _umbel("predict", folder / "run", "--data", data, "--out", folder / "scores.csv")
 
 
-def _vertical(
-    folder: Path, rows: int = 10_000, columns: int = 100, parties: int = 2, classes: int = 2
-) -> float:
-    files = party_tables(folder, rows, columns, parties, classes)
-    job = {
-        "strategy": "vertical",
-        "model": "logistic" if classes == 2 else "softmax",
-        "parties": list(files),
-        "label_party": "party0",
-        "epochs": 3,
-        **{f"simulate.data.{name}": path for name, path in files.items()},
-    }
-    return _umbel("simulate", write_job(folder, job), "--out", folder / "run")
+def _vertical(folder: Path, *sizes: int, **more: int) -> float:
+    return _umbel("simulate", vertical_job(folder, *sizes, **more), "--out", folder / "run")
 
 
 def _predict_jointly(folder: Path, rows: int) -> float:
     _vertical(folder, 1000, 20)
     data = [f"--data={name}={path}" for name, path in party_tables(folder, rows, 20, 2, 2).items()]
     return _umbel("predict", folder / "run", *data, "--out", folder / "scores.csv")
-
-
-def _cluster_job(folder: Path, devices: int, weights: int, rounds: int) -> Path:
-    settings: dict[str, Any] = {"model": _model(weights)[1], "devices": devices, "rounds": rounds}
-    data = examples(folder / "rows.npz", 32 * devices, _PIXELS)
-    return write_job(folder, settings | {"local_steps": 1, "learning_rate": 0.01, "simulate.data": data})
-
-
-def _model(weights: int) -> tuple[Path, Path]:
-    return fashion.mlp(_PIXELS, round(weights / _WEIGHTS_A_UNIT), 10)
 
 
 def _umbel(*arguments: object) -> float:
@@ -138,7 +113,9 @@ def _seconds(*command: object) -> float:
 
 
 def _gigabytes(*arguments: object) -> float:
-    process = subprocess.Popen([*Deployment.UMBEL, *map(str, arguments)], stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [*Deployment.UMBEL, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+    )
     peaks = {}
     while process.poll() is None:
         with suppress(OSError, IndexError):  # a process has just ended
@@ -186,4 +163,4 @@ SIZED: dict[str, tuple[Timing, tuple[int, int, int]]] = {
 if __name__ == "__main__":
     for work, (timing, sizes) in SIZED.items():
         if any(word in work for word in sys.argv[1:]):
-            print(table(_sized(work, timing, sizes)), flush=True)
+            print(table(sized(work, timing, sizes)), flush=True)
