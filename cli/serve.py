@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..protocol.errors import InputError
 from ..protocol.invite import Address
-from .main import interrupt_on_termination, say
+from .main import interrupt_on_termination, keep_freed_memory, say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +30,7 @@ def run(args: argparse.Namespace) -> None:
     if (args.certificate is None) != (args.key is None):
         raise InputError("--certificate and --key go together.")
     interrupt_on_termination()
+    keep_freed_memory()
     job_file = load_job(args.job, overrides=args.set)
     if job_file.job.strategy == "cluster" and not runtime_folder().exists():
         say(NO_RUNTIME)

@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from .main import keep_freed_memory
+
 
 def add_job(parser: ArgumentParser) -> None:
     parser.add_argument("job", nargs="?", type=Path, metavar="JOB", help="a TOML file; without one, a demo")
@@ -27,5 +29,6 @@ def run(args: Namespace) -> None:
     from ..server import simulate
     from ..server.progress import conclusion
 
+    keep_freed_memory()
     done = simulate(args.job, demo=args.demo, out=args.out, set=args.set, engine=args.engine)
     print(conclusion(done.result, done.folder))
