@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..protocol.errors import InputError
+from .main import check_out
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -15,12 +16,15 @@ def configure(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="the rows to score; for a vertical model, PARTY=FILE once for each party",
     )
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE.csv")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="FILE.csv", help="the predictions to write"
+    )
 
 
 def run(args: Namespace) -> None:
     from ..protocol.cluster.trained import DESCRIPTION
 
+    check_out(args.out, ".csv")
     if (args.folder / DESCRIPTION).exists():
         _predict_alone(args.folder, args.data, args.out)
     elif (args.folder / "parties").is_dir():

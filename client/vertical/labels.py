@@ -35,6 +35,11 @@ class Labels:
             classes = _classes(table_labels(table, job.label, "classes")[matched])
             _check_classes(where, output, classes)
             return cls(output, classes)
+        if table.typed(job.label).kind == "category":
+            raise InputError(
+                f'{where} holds classes, and "{output}" predicts a number. '
+                'Use "logistic" for two classes, or "softmax" for more.'
+            )
         values = table.numbers(job.label)
         if output == "poisson" and (negative := values < 0).any():
             raise InputError(f"{table.where(int(negative.argmax()), job.label)}: a count cannot be negative.")

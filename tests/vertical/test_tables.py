@@ -190,3 +190,8 @@ def test_too_few_distinct_rows_need_everyones_consent():
     with pytest.raises(InputError, match="few-rows"):
         Federation(columns, {}).run()
     assert Federation(columns, {"epochs": 2}, consents=["few-rows"]).run().outcome["rows_matched"] == 200
+
+
+def test_classes_given_to_a_regression_are_refused_with_the_right_model(tmp_path):
+    with pytest.raises(InputError, match=r'holds classes.*Use "logistic"'):
+        simulate(demo="vertical", set={"model": "linear"}, out=tmp_path / "run", quiet=True)
