@@ -1,7 +1,6 @@
 """A table in memory: typed columns, found by name, and the line that each row came from."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -24,15 +23,6 @@ class Table:
         self._columns: dict[str, Column] = {}
         for column in columns:
             self.add(column)
-
-    @classmethod
-    def from_arrays(cls, name: str, arrays: Mapping[str, Any]) -> "Table":
-        """Arrays of numbers are not copied. Strings stay text until something needs their kind."""
-        columns = [_from_array(column, np.asarray(values)) for column, values in arrays.items()]
-        if len({column.values.shape for column in columns}) > 1 or any(c.values.ndim != 1 for c in columns):
-            raise InputError(f"The columns of {name} must be one-dimensional and equally long.")
-        rows = len(columns[0].values) if columns else 0
-        return cls(name, np.arange(2, rows + 2), Dialect(), columns)
 
     @property
     def columns(self) -> list[str]:
@@ -95,15 +85,3 @@ class Table:
 
     def interpret(self, name: str, spellings: Spellings, form: Form | None) -> Column:
         return Interpreter(name, spellings, self._dialect, lambda row: self.where(row, name)).column(form)
-
-
-def _from_array(name: str, values: np.ndarray) -> Column:
-    if values.dtype.kind in "fiu":
-        return Column(name, "number", values)
-    if values.dtype.kind == "b":
-        return Column(name, "boolean", values.astype(np.float64))
-    if values.dtype.kind == "M":
-        return Column(name, "date", (values - np.datetime64("1970-01-01")) / np.timedelta64(1, "D"))
-    cells = values.astype(str) if values.dtype.kind == "S" else values
-    text = ["" if cell is None else str(cell).strip() for cell in cells.ravel().tolist()]
-    return Column(name, "text", np.array(text, object).reshape(values.shape))

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from umbel.client.data import Table, Transform, read_table
+from support.table import table_of
+from umbel.client.data import Transform, read_table
 from umbel.protocol.errors import InputError
 
 TRAINING = (
@@ -29,7 +30,7 @@ def features(transform, path):
 
 
 def fit(**arrays):
-    table = Table.from_arrays("table", arrays)
+    table = table_of("table", arrays)
     transform = Transform.fit(table, np.arange(table.rows))
     return transform, transform.apply(table)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from support.table import table_of
 from umbel.client.app import client_app
-from umbel.client.data import Table
 from umbel.client.device import Device
 from umbel.client.storage import MemorySource, MemoryStore
 from umbel.client.vertical.vault import Vault
@@ -89,7 +89,7 @@ class Federation:
         self.job, self.devices = VerticalJob(**settings), {}
         for name, columns in self.columns.items():
             profile = simulated_profile(name, self.job.seed, consents=frozenset(self.consents))
-            source = MemorySource(Table.from_arrays(name, columns))
+            source = MemorySource(table_of(name, columns))
             self.devices[name] = Device(profile, source, MemoryStore())
 
     def run(self, job=None):
