@@ -5,7 +5,6 @@ import shlex
 from pathlib import Path
 
 from ..edge.bundle.targets import TARGETS
-from .main import check_out
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +16,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ..edge.bundle import build
 
-    check_out(args.out, ".tar.gz")
     target = build(args.target, args.out)
     print(
         f"Wrote {args.out} ({args.out.stat().st_size / 1e6:.1f} MB), for {target.system}.\n"

@@ -80,12 +80,6 @@ def interrupt_on_termination() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
-def check_out(out: str | os.PathLike[str], ending: str) -> None:
-    """A slip in `--out` must not replace a file of another kind, such as a model or a share."""
-    if os.path.isfile(out) and not os.fspath(out).lower().endswith(ending):
-        raise InputError(f"--out would overwrite {out}, which is not a {ending} file. Choose another name.")
-
-
 def keep_freed_memory() -> None:
     """Have glibc reuse large blocks rather than unmap them: faults on fresh pages took a third of a run with
     ten million weights. It raises the peak a little, so devices go without."""

@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..protocol.errors import InputError
-from .main import check_out
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,7 +23,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from ..protocol.cluster.trained import DESCRIPTION
 
-    check_out(args.out, ".csv")
+    if args.out.is_file() and args.out.suffix.lower() != ".csv":  # such as a model or a share
+        raise InputError(f"--out would overwrite {args.out}, which is not a .csv file. Choose another name.")
     if (args.folder / DESCRIPTION).exists():
         _predict_alone(args.folder, args.data, args.out)
     elif (args.folder / "parties").is_dir():

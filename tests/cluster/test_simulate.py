@@ -61,8 +61,9 @@ def test_the_demo_trains_and_its_model_predicts(tmp_path):
     right = np.mean([a["prediction"] == b["digit"] for a, b in zip(scores, truth, strict=True)])
     assert right == pytest.approx(result["metrics"]["accuracy"])
     model = (run / "model.tflite").read_bytes()
-    for command in ("predict", run, "--data", run / "demo" / "test.csv"), ("bundle", "--target", "pi64"):
-        assert "would overwrite" in umbel(*command, "--out", run / "model.tflite", status=2)
+    onto_model = "--out", run / "model.tflite"
+    assert "would overwrite" in umbel("predict", run, "--data", run / "demo/test.csv", *onto_model, status=2)
+    assert "is a .tar.gz file" in umbel("bundle", "--target", "pi64", *onto_model, status=2)
     assert (run / "model.tflite").read_bytes() == model
     assert "already holds a run" in umbel("simulate", "--out", run, status=2)
     assert json.loads((run / "result.json").read_text()) == result
