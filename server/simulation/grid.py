@@ -8,6 +8,8 @@ from typing import Self
 from flwr.app import Error, Message
 from flwr.clientapp import ClientApp
 
+from ...client.app import client_app
+from ...client.device import Device
 from ..flower import NODE_UNAVAILABLE, StandaloneGrid, name_message
 from .fork import Fork
 
@@ -78,3 +80,8 @@ class LocalGrid(StandaloneGrid):
 
         replies = (self._intercept(one, deliver) if self._intercept else deliver(one) for one in messages)
         return [reply for reply in replies if reply]
+
+
+def local_grid(devices: list[Device], processes: int = 1, intercept: Intercept | None = None) -> LocalGrid:
+    app = client_app(lambda context: devices[int(context.node_config["partition-id"])], resident=True)
+    return LocalGrid(app, len(devices), processes, intercept)

@@ -11,7 +11,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ...client.app import client_app
 from ...client.device import Device
 from ...protocol.cluster.job import ClusterJob
 from ...protocol.errors import InputError, suggest
@@ -21,7 +20,7 @@ from ..progress import Progress
 from ..run_folder import RunFolder, check_unused
 from .cluster import SimulatedFleet
 from .demos import check_choice, write_demo
-from .grid import Intercept, LocalGrid
+from .grid import Intercept, LocalGrid, local_grid
 
 _ENGINES = "local", "ray"
 _MAX_PROCESSES = 16
@@ -96,11 +95,6 @@ def _grid(
     from .ray_grid import ray_grid
 
     return ray_grid(devices, intercept)
-
-
-def local_grid(devices: list[Device], processes: int = 1, intercept: Intercept | None = None) -> LocalGrid:
-    app = client_app(lambda context: devices[int(context.node_config["partition-id"])], resident=True)
-    return LocalGrid(app, len(devices), processes, intercept)
 
 
 def _new_folder(name: str) -> Path:

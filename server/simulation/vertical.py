@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from ...client.app import client_app
 from ...client.device import Device
 from ...client.seat import Source, Store
 from ...client.storage import FileSource, FolderStore, MemorySource
@@ -21,7 +20,7 @@ from ...protocol.vertical.job import VerticalJob
 from ...strategies.vertical.strategy import ThirdPartyActivation
 from ..job_file import JobFile
 from ..run_folder import read_run
-from .grid import LocalGrid
+from .grid import local_grid
 from .profiles import simulated_profile
 
 Report = Callable[[str], None]
@@ -123,8 +122,7 @@ def _carry_out(
     """The files that the task gives the label party."""
     stores = {name: _Overlay(FolderStore(Path(folder, "parties", name))) for name in job.parties}
     parties = [_device(job, name, sources[name], stores[name], [job.task], report) for name in job.parties]
-    app = client_app(lambda context: parties[int(context.node_config["partition-id"])], resident=True)
-    with LocalGrid(app, len(parties)) as grid:
+    with local_grid(parties) as grid:
         ThirdPartyActivation(job).start(grid)
     return stores[job.label_party].written
 

@@ -15,7 +15,7 @@ from .....protocol.errors import InputError
 from .....strategies import ClusterGossip
 from ....job_file import JobFile
 from ...cluster import SimulatedFleet
-from ...simulate import local_grid
+from ...grid import local_grid
 from ..findings import Audit
 from .checks import findings
 from .recording import Recording

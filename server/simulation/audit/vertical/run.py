@@ -15,7 +15,7 @@ from .....protocol.vertical.job import VerticalJob
 from .....protocol.vertical.plan import MAX_CLASSES
 from .....strategies import ThirdPartyActivation
 from ....job_file import JobFile
-from ...simulate import local_grid
+from ...grid import local_grid
 from ...vertical import devices
 from ..findings import Audit
 from .checks import party_findings, server_findings
