@@ -143,7 +143,7 @@ def _reader(side: str, work: str) -> Callable[[Path], object]:
 
 
 def _peak_megabytes() -> float:
-    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
 def _measure(side: str, work: str, path: str) -> list[float]:
