@@ -22,7 +22,7 @@ from . import codec
 from .errors import ProtocolError
 from .keys import Card
 
-VERSION = 1
+VERSION = 2
 RECORD = "umbel"
 MESSAGE_TYPE = "train"
 MAX_MESSAGE_BYTES = 256 << 20

@@ -114,17 +114,23 @@ class Fleet:
         """One round trip: each device's reply, or why there is none."""
         return dict(self.post(requests, expect))
 
-    def post(self, requests: Mapping[str, Any], expect: type[T]) -> Iterator[tuple[str, T | Missing]]:
-        """Send now, and `read` later. The link takes the messages as plain values, which is quicker."""
+    def post(
+        self, requests: Mapping[str, Any], expect: type[T], trailing: bool = False, hops: int = 1
+    ) -> Iterator[tuple[str, T | Missing]]:
+        """Send now, and `read` later. The link takes the messages as plain values, which is quicker.
+
+        There, `trailing` messages share the round trip of those before, and may take the time of `hops`.
+        """
         if (exchange := getattr(self.grid, "exchange", None)) is None:
             return self.read(requests, self.send(self.address(requests)), expect)
-        timeout, outgoing = self.job.round_timeout, {}
+        timeout, outgoing = hops * self.job.round_timeout, {}
         for name, body in requests.items():
             if name in self._nodes:
                 records = {RECORD: (CONFIG, self._encode(body))}
                 outgoing[self._nodes[name]] = Letter(records, None, MESSAGE_TYPE, "", timeout)
-        self.round_trips += bool(outgoing)
-        self.overlaps, self._asked_at = True, time.monotonic()
+        self.overlaps = True
+        if outgoing and not trailing:
+            self.round_trips, self._asked_at = self.round_trips + 1, time.monotonic()
         replies = (
             (node, None if letter.error else letter.records.get(RECORD, (CONFIG, {}))[1])
             for node, letter in exchange(outgoing, timeout)

@@ -14,28 +14,27 @@ from ...protocol.cluster.messages import TRAIN, Combined, Heard, Mix, Mixed, Pla
 from ...protocol.cluster.targets import draw_by_centre
 from ...protocol.errors import ProtocolError
 from ...protocol.keys import Card
-from ...protocol.sealing import seal, unseal, unwrap, wrap
+from ...protocol.sealing import Parcel, seal, unseal, unwrap, wrap
 from ...protocol.streams import as_bytes
 from ..seat import Seat
 
 
-@dataclass(frozen=True)
+@dataclass
 class Combination:
-    """A cluster's combined value: one row that sums `count` devices, or a row for each."""
+    """A cluster's combined value, in parts: one row that sums `count` devices, or a row for each."""
 
-    rows: np.ndarray
+    parts: list[np.ndarray]  # those that are still to come hold what will take their masks off
     count: int
+    targets: list[Card] | None  # None if there is nothing to tell
+    unmasked: int = 0
+    mixed: int = 0
 
 
 def combine(seat: Seat[ClusterJob], plan: Plan, request: Unmask) -> tuple[Combination, Combined]:
     """Unmask the cluster's value and seal it for the targets. The tally's masks go back under a pad."""
-    shape, keyring = plan.shape, seat.keyring
-    seeds = _open_seeds(seat, plan, request)
+    shape, seeds = plan.shape, _open_seeds(seat, plan, request)
     groups = [[one] for one in seeds] if seat.job.combine == "set" else [seeds] if seeds else []
-    expected = [(ring.word(shape.wide), (shape.vector_words,))] * len(groups)
-    if [(masked.dtype, masked.shape) for masked in request.sums] != expected:
-        raise ProtocolError("A cluster's sum does not match its plan.")
-    rows = np.array(request.sums, ring.word(shape.wide)).reshape(len(groups), shape.vector_words)
+    rows = np.zeros((len(groups), shape.vector_words), ring.word(shape.wide))
     tally, pad = np.zeros(shape.tally_words, np.uint64), os.urandom(32)
     for row, group in zip(rows, groups, strict=True):
         own, pairs = [-one.own for one in group], [-mask for one in group for mask in one.pairs]
@@ -43,23 +42,45 @@ def combine(seat: Seat[ClusterJob], plan: Plan, request: Unmask) -> tuple[Combin
         masks.apply(pairs, *([tally] if seat.job.combine == "set" else [tally, row]))
     masks.apply([Mask(pad)], tally)
 
-    parcel = None
-    if shape.task == TRAIN and seeds:
-        parcel = wrap(keyring, _targets(seat, plan, request), as_bytes(rows), "sum", plan.serial, len(seeds))
-    sealed_pad = seal(keyring, request.collector, pad, "pad", plan.serial)
-    return Combination(rows, len(seeds)), Combined(tally, sealed_pad, parcel)
+    targets = _targets(seat, plan, request) if shape.task == TRAIN and seeds else None
+    own = Combination([rows[:, shape.words_of(part)] for part in range(shape.parts)], len(seeds), targets)
+    sealed_pad = seal(seat.keyring, request.collector, pad, "pad", plan.serial)
+    return own, Combined(tally, sealed_pad, unmask(seat, plan, own, 0, request.sums))
+
+
+def unmask(
+    seat: Seat[ClusterJob], plan: Plan, own: Combination, part: int, sums: list[np.ndarray]
+) -> Parcel | None:
+    """Each part once and in order, since two sums under the same masks would show their difference."""
+    if part != own.unmasked or part >= len(own.parts):
+        raise ProtocolError("A part of a cluster's sum arrived out of turn.")
+    rows = np.require(own.parts[part], requirements=["C", "W"])
+    if [(masked.dtype, masked.shape) for masked in sums] != [(row.dtype, row.shape) for row in rows]:
+        raise ProtocolError("A cluster's sum does not match its plan.")
+    for row, masked in zip(rows, sums, strict=True):
+        row += masked
+    own.parts[part], own.unmasked = rows, part + 1
+    if own.targets is None:
+        return None
+    return wrap(seat.keyring, own.targets, as_bytes(rows), "sum", plan.serial, own.count, part)
 
 
 def mix(seat: Seat[ClusterJob], plan: Plan, own: Combination, request: Mix) -> Mixed:
     """Mix, and seal the result for the members. The collector also adds up the pads."""
-    keyring, job, result, pads = seat.keyring, seat.job, None, None
+    keyring, job, part, result, pads = seat.keyring, seat.job, request.part, None, None
+    if part != own.mixed or part >= own.unmasked or (request.pads and part < len(own.parts) - 1):
+        raise ProtocolError("A part of the other centres' sums arrived out of turn.")
+    own.mixed += 1
     if plan.shape.task == TRAIN:
-        values = [own, *(_open_heard(seat, plan, heard) for heard in request.heard)]
-        if sums := [(row, value.count // len(value.rows)) for value in values for row in value.rows]:
+        mine = own.parts[part]
+        values = [(mine, own.count)]
+        values += [
+            (_open_heard(seat, plan, heard, part, mine.shape[1]), heard.count) for heard in request.heard
+        ]
+        if sums := [(row, count // len(rows)) for rows, count in values for row in rows]:
             members = [*plan.listeners, *(card for pod in plan.pods for card in pod)]
-            result = wrap(
-                keyring, members, as_bytes(mixing.mix(sums, job.mix, job.trim)), "result", plan.serial
-            )
+            mixed = mixing.mix(sums, job.mix, job.trim)
+            result = wrap(keyring, members, as_bytes(mixed), "result", plan.serial, part)
     if request.pads:
         pads = np.zeros(plan.shape.tally_words, np.uint64)
         for pad in request.pads:
@@ -88,12 +109,9 @@ def _targets(seat: Seat[ClusterJob], plan: Plan, request: Unmask) -> list[Card]:
     return [cards[target] for target in drawn]
 
 
-def _open_heard(seat: Seat[ClusterJob], plan: Plan, heard: Heard) -> Combination:
-    body, word = (
-        unwrap(seat.keyring, heard.parcel, "sum", plan.serial, heard.count),
-        ring.word(plan.shape.wide),
-    )
-    rows = heard.count if seat.job.combine == "set" else 1
-    if heard.count < 1 or len(body) != rows * plan.shape.vector_words * word.itemsize:
+def _open_heard(seat: Seat[ClusterJob], plan: Plan, heard: Heard, part: int, words: int) -> np.ndarray:
+    body = unwrap(seat.keyring, heard.parcel, "sum", plan.serial, heard.count, part)
+    rows, word = heard.count if seat.job.combine == "set" else 1, ring.word(plan.shape.wide)
+    if heard.count < 1 or len(body) != rows * words * word.itemsize:
         raise ProtocolError(f"The sum from {heard.parcel.sender.name!r} has the wrong size.")
-    return Combination(np.frombuffer(body, word).reshape(rows, -1), heard.count)
+    return np.frombuffer(body, word).reshape(rows, words)

@@ -9,7 +9,7 @@ Whatever the server asks, a device holds to three rules:
 
 import os
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -20,20 +20,26 @@ from ...protocol.cluster import masks, messages
 from ...protocol.cluster.job import ClusterJob
 from ...protocol.cluster.masks import Mask
 from ...protocol.cluster.messages import (
+    Ahead,
+    CombinedNext,
     Final,
     Joined,
     Masked,
     Mix,
+    Mixed,
     Passed,
     Plan,
+    Rest,
     Result,
     Reveal,
     Revealed,
     Seeds,
     Setup,
+    Tail,
     Terms,
     Trained,
     Unmask,
+    UnmaskNext,
 )
 from ...protocol.cluster.trained import DESCRIPTION, MODEL, Description, class_count
 from ...protocol.errors import InputError, ProtocolError
@@ -55,7 +61,9 @@ class _State:
     plan: Plan | None = None
     taken: int = 0  # the serial of the last result
     self_seed: bytes | None = None  # between hops 1 and 2
+    tail: np.ndarray | None = None  # between `Plan` and `Rest`
     combination: centre.Combination | None = None  # between hops 3 and 4
+    ahead: list[Ahead] = field(default_factory=list)  # the parts that it has of the next result
 
 
 class Member:
@@ -74,6 +82,9 @@ class Member:
                 return self._accept(request)
             case Plan():
                 return self._begin(request)
+            case Rest():
+                tail, self.state.tail = self.state.tail, None
+                return Tail(np.zeros(0) if tail is None else tail)
             case Reveal():
                 return self._reveal(self._current(request.serial), request)
             case Unmask():
@@ -81,10 +92,13 @@ class Member:
                     self.seat, self._current(request.serial), request
                 )
                 return reply
-            case Mix() if self.state.combination:
+            case UnmaskNext() if own := self.state.combination:
                 plan = self._current(request.serial)
-                own, self.state.combination = self.state.combination, None
-                return centre.mix(self.seat, plan, own, request)
+                return CombinedNext(centre.unmask(self.seat, plan, own, request.part, request.sums))
+            case Mix() if own := self.state.combination:
+                return self._mix(self._current(request.serial), own, request)
+            case Ahead():
+                return self._set_aside(request)
             case Final():
                 return self._keep(request.weights)
             case Trained():
@@ -140,8 +154,9 @@ class Member:
         seat, state, shape = self.seat, self.state, plan.shape
         contributes = self._check(plan)
         state.plan, state.self_seed, state.combination = replace(plan, result=None), None, None
-        if plan.result and plan.result.serial > state.taken:
-            self._take(plan.result)
+        ahead, state.ahead, state.tail = state.ahead, [], None
+        if plan.result and plan.result.serial > state.taken and not self._take(plan.result, ahead):
+            return Passed(messages.MISSED)
         if shape.task == messages.TRAIN:
             self.learner.begin(shape.round)
             seat.store.put(_CHECKPOINT, self.learner.copy.saved(seat.run))
@@ -155,7 +170,9 @@ class Member:
             masks.apply(pairs, tally)
             pairs = []
         masks.apply(own + pairs, tally, vector)
-        return Masked(vector, tally)
+        head = vector[: vector.size - shape.tail_words]
+        state.tail = vector[head.size :] if shape.tail_words else None
+        return Masked(head, tally)
 
     def _check(self, plan: Plan) -> bool:
         """Whether the plan asks this device to contribute."""
@@ -165,16 +182,30 @@ class Member:
             raise ProtocolError("A plan for an earlier exchange arrived.")
         if len({card.name for card in cards}) < len(cards) or plan.shape.fleet < max(1, len(cards)):
             raise ProtocolError("The plan lists a device twice, or more devices than the fleet has.")
+        if not 1 <= plan.shape.parts <= messages.MAX_PARTS:
+            raise ProtocolError(f"A vector cannot have {plan.shape.parts} parts.")
         if any(own in pod and len(pod) < self.seat.profile.min_group for pod in plan.pods):
             raise ProtocolError(f"The plan puts this device in a pod of under {self.seat.profile.min_group}.")
         if own not in cards and own not in plan.listeners:
             raise ProtocolError("The plan does not hold this device's key: the server swapped it.")
         return own in cards and len(self.examples) > 0
 
-    def _take(self, result: Result) -> None:
-        body = unwrap(self.seat.keyring, result.parcel, "result", result.serial)
+    def _take(self, result: Result, ahead: list[Ahead]) -> bool:
+        """Whether all its parts are here."""
+        early = [one.parcel for one in ahead if one.serial == result.serial][: result.ahead]
+        if len(early) < result.ahead:
+            return False
+        body = b"".join(
+            unwrap(self.seat.keyring, parcel, "result", result.serial, part)
+            for part, parcel in enumerate(early + result.parcels)
+        )
         self.learner.take(np.frombuffer(body, np.float32, len(body) // 4), result.parameters)
         self.state.taken = result.serial
+        return True
+
+    def _set_aside(self, part: Ahead) -> Done:
+        self.state.ahead = [*self.state.ahead, part][-messages.MAX_PARTS :]
+        return Done()
 
     def _contribution(self, plan: Plan) -> contribution.Contribution:
         shape, learner = plan.shape, self.learner
@@ -198,6 +229,15 @@ class Member:
             raise ProtocolError("The server asked for seeds that this device may not reveal.")
         seeds = codec.pack(Seeds(Mask(seed), self._pair_masks(plan, but=arrived)))
         return Revealed(seal(self.seat.keyring, cards[request.centre], seeds, "seeds", plan.serial))
+
+    def _mix(self, plan: Plan, own: centre.Combination, request: Mix) -> Mixed:
+        """Hop 4. A result in parts is not sent back to its centre."""
+        reply = centre.mix(self.seat, plan, own, request)
+        if reply.result and plan.shape.parts > 1:
+            self._set_aside(Ahead(plan.serial, reply.result))
+        if own.mixed == plan.shape.parts:
+            self.state.combination = None
+        return reply
 
     def _keep(self, weights: np.ndarray) -> Done:
         model, terms = self.learner.model, self.terms

@@ -12,6 +12,13 @@
 Hops 1 to 4 are one exchange. Its `vector` is gossiped between centres and never opened to the server.
 Its `tally` is opened to the server as one fleet-wide total and to nobody else: in hop 3 each centre hands
 over the tally's masks under a pad, and in hop 4 one centre, the collector, hands over the sum of the pads.
+
+On the link a long vector travels in pieces, so that transfers overlap with each other and with waiting:
+
+    1    Rest, right behind the plan            ->    Tail(the vector's end), which travels during hop 2
+    3    UnmaskNext(a later part of the sum)    ->    CombinedNext
+    4    Mix, once for each part                ->    Mixed
+         Ahead(a part of the result)            ->    Done, for all but the last, which goes with the plan
 """
 
 from dataclasses import dataclass
@@ -26,7 +33,10 @@ from .masks import Mask
 CENSUS, TRAIN, AVERAGE, EVALUATE = "census", "train", "average", "evaluate"
 SCORE_WORDS = 4  # weight, weighted loss, weighted accuracy, and how many losses were too large to add
 
+MAX_PARTS = 8
+
 LISTENING, TOO_LARGE, NOT_FINITE, NO_RESULT = "listening", "too large", "not finite", "no result"
+MISSED = "missed"
 ADVICE = "Check the data's scale, or lower the learning rate."
 
 
@@ -62,13 +72,22 @@ class Shape:
     vector_words: int = 0
     wide: bool = False
     parameters: bool = True  # with shared gradients: whether the vector ends with the parameters
+    parts: int = 1  # of the vector, in hops 3 and 4
+    tail_words: int = 0  # of the vector, that `Masked` leaves to `Tail`
+
+    def words_of(self, part: int) -> slice:
+        return slice(self.vector_words * part // self.parts, self.vector_words * (part + 1) // self.parts)
+
+    def is_tally(self, words: np.ndarray | None) -> bool:
+        return words is not None and (words.dtype, words.shape) == (np.uint64, (self.tally_words,))
 
 
 @dataclass(frozen=True)
 class Result:
     serial: int
     parameters: bool
-    parcel: Parcel
+    parcels: list[Parcel]  # one for each part
+    ahead: int = 0  # how many parts before these the device has already
 
 
 @message("plan")
@@ -89,6 +108,16 @@ class Masked:
 @message("passed")
 class Passed:
     why: str
+
+
+@message("rest")
+class Rest:
+    serial: int
+
+
+@message("tail")
+class Tail:
+    vector: np.ndarray
 
 
 @message("reveal")
@@ -112,7 +141,7 @@ class Revealed:
 @message("unmask")
 class Unmask:
     serial: int
-    sums: list[np.ndarray]  # one, or with `combine = "set"` one for each of `seeds`
+    sums: list[np.ndarray]  # their first part: one, or with `combine = "set"` one for each of `seeds`
     seeds: dict[str, Sealed]
     collector: Card
     centres: list[Card]  # its targets or, if it draws them itself, the round's public order
@@ -123,6 +152,18 @@ class Unmask:
 class Combined:
     padded_masks: np.ndarray
     pad: Sealed
+    parcel: Parcel | None
+
+
+@message("unmask-next")
+class UnmaskNext:
+    serial: int
+    part: int
+    sums: list[np.ndarray]
+
+
+@message("combined-next")
+class CombinedNext:
     parcel: Parcel | None
 
 
@@ -141,14 +182,21 @@ class Pad:
 @message("mix")
 class Mix:
     serial: int
+    part: int
     heard: list[Heard]
-    pads: list[Pad]  # for the collector
+    pads: list[Pad]  # for the collector, with the last part
 
 
 @message("mixed")
 class Mixed:
     result: Parcel | None
     pads: np.ndarray | None
+
+
+@message("ahead")
+class Ahead:
+    serial: int
+    parcel: Parcel
 
 
 @message("final")

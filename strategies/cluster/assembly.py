@@ -12,6 +12,7 @@ from ...protocol.cluster.messages import TRAIN, Shape
 from ..fleet import listed
 from .attendance import Attendance
 from .exchange import Exchange
+from .pieces import in_pieces
 from .roster import Roster
 
 _TRIES = 3  # at a fleet-wide sum
@@ -87,7 +88,8 @@ class Assembly:
 
     def shape(self, task: str, tally_words: int, vector_words: int = 0, **more: bool) -> Shape:
         fleet = max(self.job.devices, len(self.roster.needs))
-        return Shape(task, self.rounds_done + 1, fleet, tally_words, vector_words, **more)
+        shape = Shape(task, self.rounds_done + 1, fleet, tally_words, vector_words, **more)
+        return in_pieces(shape) if self.fleet.overlaps else shape
 
     def totals(self, task: str, words: int) -> Iterator[tuple[Exchange, ring.Words]]:
         """A fleet-wide sum, taken again for as long as the caller wants another."""

@@ -1,7 +1,7 @@
 """The server's side of one exchange. It adds what is masked and forwards what is sealed."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from random import Random
 from typing import Any
 
@@ -10,46 +10,21 @@ from flwr.app import Message
 
 from ...protocol.cluster import messages, ring
 from ...protocol.cluster.job import ClusterJob
-from ...protocol.cluster.messages import (
-    Combined,
-    Heard,
-    Masked,
-    Mix,
-    Mixed,
-    Pad,
-    Passed,
-    Plan,
-    Result,
-    Reveal,
-    Revealed,
-    Shape,
-    Unmask,
-)
-from ...protocol.cluster.targets import Targets, choices_of, draw_by_server, public_order
-from ...protocol.sealing import Sealed
+from ...protocol.cluster.messages import Masked, Passed, Plan, Rest, Result, Reveal, Revealed, Shape, Tail
+from ...protocol.cluster.targets import Targets
 from ..fleet import MALFORMED, Fleet, Missing
-from .limits import ROOM
+from .gossip import Gossip
 from .roster import Cluster, Roster
+from .table import Table
 
 _PASSES = {
     messages.LISTENING: "it only took the result: it is new, or its pod is not whole",
     messages.TOO_LARGE: "its update was too large",
     messages.NOT_FINITE: "its update was not finite",
+    messages.MISSED: "a part of its last result did not reach it",
     messages.NO_RESULT: "it never received a result",
 }
-
-
-@dataclass(eq=False)
-class Table:
-    """A cluster during one exchange."""
-
-    cluster: Cluster
-    centre: str
-    arrived: list[int]
-    contributors: list[str]
-    seeds: dict[str, Sealed] = field(default_factory=dict)
-    tally: ring.Words | None = None  # its sum, under its centre's pad
-    heard: list[Heard] = field(default_factory=list)
+_LOST_A_MEMBER = "its cluster lost a member before its sum was unmasked"
 
 
 class Exchange:
@@ -78,6 +53,7 @@ class Exchange:
         self.total: ring.Words | None = None  # the fleet's tally
         self.counted = 0  # how many devices are in it
         self._masked: dict[str, Masked] = {}
+        self._tails: Iterator[tuple[str, Tail | Missing]] = iter(())
 
     def plans(self, held: Mapping[str, Result]) -> list[Message]:
         plans = {}
@@ -85,23 +61,33 @@ class Exchange:
             pods = [[self.cards[name] for name in pod] for pod in cluster.pods]
             listeners = [self.cards[name] for name in cluster.listeners]
             for name in cluster.members:
-                plans[name] = Plan(self.serial, self.shape, pods, listeners, held.get(name))
+                result = self._unsent(name, held[name]) if name in held else None
+                plans[name] = Plan(self.serial, self.shape, pods, listeners, result)
         return self.fleet.address(plans)
 
     def gather(self, replies: Iterable[Message]) -> None:
         """Hop 1."""
         asked = [name for cluster in self.clusters for name in cluster.members]
+        if self.shape.tail_words:
+            able = (name for cluster in self.clusters for pod in cluster.pods for name in pod)
+            self._tails = self.fleet.post(dict.fromkeys(able, Rest(self.serial)), Tail, trailing=True, hops=2)
+        head_words = self.shape.vector_words - self.shape.tail_words
         for name, reply in self.fleet.read(asked, replies, (Masked, Passed)):
-            if isinstance(reply, Masked) and self._well_formed(reply):
+            if (
+                isinstance(reply, Masked)
+                and self._fits(reply.vector, head_words)
+                and self.shape.is_tally(reply.tally)
+            ):
                 self._masked[name] = reply
             elif isinstance(reply, Passed) and reply.why in _PASSES:
                 self.passed[name], self.sat_out[name] = reply.why, _PASSES[reply.why]
             else:
-                self._lose(name, reply)
+                self.lose(name, reply)
                 continue
             self.answered.add(name)
 
     def complete(self) -> None:
+        """Hops 2 to 4."""
         for cluster in self.clusters:
             if answered := [name for name in cluster.members if name in self.answered]:
                 arrived = [
@@ -114,10 +100,28 @@ class Exchange:
         for name in self._masked.keys() - {name for table in self.tables for name in table.contributors}:
             self.sat_out[name] = "another device of its pod was missing"
         self._reveal()
+        self._add_up()
         if any(table.contributors for table in self.tables):
-            collector = self._rng.choice(self.tables).centre
-            self._mix(self._unmask(collector), collector)
-        self._masked.clear()
+            Gossip(self, self._rng).run()
+
+    def lose(self, name: str, reply: Any) -> None:
+        if not isinstance(reply, Missing):
+            self.fleet.forget(name)
+            reply = MALFORMED
+        elif reply.refused:
+            self.refusals[name] = reply
+        self.sat_out[name] = reply.reason
+
+    def drop(self, table: Table, why: str) -> None:
+        self.tables.remove(table)
+        self.sat_out = dict.fromkeys(table.cluster.members, why) | self.sat_out
+
+    def _unsent(self, name: str, result: Result) -> Result:
+        """Of the last exchange's parts, the centre has kept all and the others were sent all but one."""
+        if len(result.parcels) == 1 or result.serial != self.serial - 1:
+            return result
+        ahead = len(result.parcels) - (result.parcels[0].sender.name != name)
+        return replace(result, parcels=result.parcels[ahead:], ahead=ahead)
 
     def _reveal(self) -> None:
         """Hop 2."""
@@ -132,106 +136,45 @@ class Exchange:
                 if isinstance(reply := replies[name], Revealed):
                     table.seeds[name] = reply.seeds
                 else:
-                    self._lose(name, reply)
+                    self.lose(name, reply)
             if len(table.seeds) < len(table.contributors):
-                self._drop(table, "its cluster lost a member before its sum was unmasked")
+                self.drop(table, _LOST_A_MEMBER)
 
-    def _unmask(self, collector: str) -> list[Pad]:
-        """Hop 3."""
-        last, tables = self.roster.last_targets, {table.centre: table for table in self.tables}
-        offered, requests = self._offer_targets(list(tables)), {}
-        for centre, table in tables.items():
-            masked = [self._masked.pop(name) for name in table.contributors]
-            table.tally = _add([one.tally for one in masked]) if masked else None
-            vectors = [one.vector for one in masked]
-            sums = [_add(vectors)] if vectors and self.job.combine == "sum" else vectors
-            centres = [self.cards[name] for name in offered[centre]]
-            requests[centre] = Unmask(
-                self.serial, sums, table.seeds, self.cards[collector], centres, last.get(centre, [])
-            )
-        replies, pads = self.fleet.ask(requests, Combined), []
-        for centre, table in tables.items():
-            reply = replies[centre]
-            if not isinstance(reply, Combined) or not self._in_order(table, reply, offered[centre]):
-                self._lose(centre, reply)
-                self._drop(table, "its cluster lost its centre")
-                continue
-            if table.tally is not None:
-                table.tally += reply.padded_masks
-                pads.append(Pad(self.cards[centre], reply.pad))
-            if reply.parcel:
-                self.targets[centre] = list(reply.parcel.keys)
-                for target in reply.parcel.keys:
-                    tables[target].heard.append(Heard(len(table.contributors), reply.parcel.only_for(target)))
-        return pads
+    def _add_up(self) -> None:
+        tails, masked, self._masked = self._take_tails(), self._masked, {}
+        for table in list(self.tables):
+            if not tails.keys() >= set(table.contributors):
+                self.drop(table, _LOST_A_MEMBER)
+            elif names := table.contributors:
+                groups = [names] if self.job.combine == "sum" else [[name] for name in names]
+                table.tally = np.sum([masked[name].tally for name in names], axis=0)
+                table.sums = [
+                    _add([(masked.pop(name).vector, tails[name]) for name in group]) for group in groups
+                ]
 
-    def _mix(self, pads: list[Pad], collector: str) -> None:
-        """Hop 4."""
-        training = self.shape.task == messages.TRAIN
-        tables = {table.centre: table for table in self.tables if training or table.centre == collector}
-        tallies = [table.tally for table in self.tables if table.tally is not None]
-        counted = sum(len(table.contributors) for table in self.tables)
-        requests = {
-            centre: Mix(self.serial, _fitting(table.heard), pads if centre == collector else [])
-            for centre, table in tables.items()
-        }
-        for centre, reply in self.fleet.ask(requests, Mixed).items():
-            members = tables[centre].cluster.members
-            if not isinstance(reply, Mixed) or (reply.result and reply.result.keys.keys() != set(members)):
-                self._lose(centre, reply)
-                self._drop(tables[centre], "its cluster lost its centre")
-                continue
-            if reply.result:
-                for name in members:
-                    self.results[name] = Result(
-                        self.serial, self.shape.parameters, reply.result.only_for(name)
-                    )
-            if centre == collector and tallies and reply.pads is not None and self._is_tally(reply.pads):
-                self.total, self.counted = _add(tallies) - reply.pads, counted
+    def _take_tails(self) -> dict[str, ring.Words]:
+        """Those who have revealed their seeds sent their tails before, so this waits for nobody."""
+        wanted = {name for table in self.tables for name in table.contributors}
+        if not self.shape.tail_words:
+            return dict.fromkeys(wanted, np.zeros(0, ring.word(self.shape.wide)))
+        tails, replies, self._tails = {}, self._tails, iter(())
+        while wanted:
+            name, reply = next(replies)
+            if isinstance(reply, Tail) and self._fits(reply.vector, self.shape.tail_words):
+                tails[name] = reply.vector
+            elif name in wanted:
+                self.lose(name, reply)
+            wanted.discard(name)
+        return tails
 
-    def _offer_targets(self, centres: list[str]) -> Targets:
-        if self.shape.task != messages.TRAIN:
-            return {centre: [] for centre in centres}
-        if self.job.targets_drawn_by == "server":
-            return draw_by_server(centres, self.job.target_count, self.roster.last_targets, self._rng)
-        return dict.fromkeys(centres, public_order(centres, self.roster.last_targets, self._rng))
-
-    def _in_order(self, table: Table, reply: Combined, offered: list[str]) -> bool:
-        if reply.parcel is None:
-            return self._is_tally(reply.padded_masks)
-        if self.job.targets_drawn_by == "centres" and offered:
-            offered = choices_of(table.centre, offered, self.roster.last_targets.get(table.centre, ()))
-        sent = reply.parcel.sender == self.cards[table.centre] and reply.parcel.keys.keys() <= set(offered)
-        return sent and self._is_tally(reply.padded_masks)
-
-    def _well_formed(self, masked: Masked) -> bool:
-        expected = ring.word(self.shape.wide), (self.shape.vector_words,)
-        return (masked.vector.dtype, masked.vector.shape) == expected and self._is_tally(masked.tally)
-
-    def _is_tally(self, words: np.ndarray) -> bool:
-        return words.dtype == np.uint64 and words.shape == (self.shape.tally_words,)
-
-    def _lose(self, name: str, reply: Any) -> None:
-        if not isinstance(reply, Missing):
-            self.fleet.forget(name)
-            reply = MALFORMED
-        elif reply.refused:
-            self.refusals[name] = reply
-        self.sat_out[name] = reply.reason
-
-    def _drop(self, table: Table, why: str) -> None:
-        self.tables.remove(table)
-        self.sat_out = dict.fromkeys(table.cluster.members, why) | self.sat_out
+    def _fits(self, vector: np.ndarray, words: int) -> bool:
+        return (vector.dtype, vector.shape) == (ring.word(self.shape.wide), (words,))
 
 
-def _add(arrays: list[ring.Words]) -> ring.Words:
-    total = arrays[0] + arrays[1] if len(arrays) > 1 else arrays[0].copy()
-    for array in arrays[2:]:
-        total += array
+def _add(vectors: list[tuple[ring.Words, ring.Words]]) -> ring.Words:
+    """The sum of vectors that each came as a head and a tail."""
+    total = np.concatenate(vectors[0])
+    for head, tail in vectors[1:]:
+        total[: head.size] += head
+        total[head.size :] += tail
     return total
-
-
-def _fitting(heard: list[Heard]) -> list[Heard]:
-    """Centres that draw alone can pick one target more often than a message has room for."""
-    sizes = np.cumsum([len(one.parcel.body) for one in heard])
-    return heard[: int(np.searchsorted(sizes, ROOM, side="right"))]

@@ -70,9 +70,15 @@ def test_twelve_devices_train_as_well_as_in_simulation(deployment, cluster, tmp_
     assert {stat.S_IMODE(path.stat().st_mode) for path in home.rglob("*") if path.is_file()} == {0o600}
 
 
-def test_the_run_goes_on_when_a_member_or_centre_dies_or_stalls_at_any_hop(deployment, cluster):
+@pytest.mark.parametrize(
+    ("faults", "hops"),
+    [((), ["plan", "reveal", "unmask", "mix"]), (["cut"], ["rest", "unmask-next", "mix", "ahead"])],
+    ids=["whole", "in pieces"],
+)
+def test_the_run_goes_on_when_a_member_or_centre_dies_or_stalls_at_any_hop(deployment, cluster, faults, hops):
     """Only a centre is sent `unmask` and `mix`."""
-    server = deployment.serve(cluster / "job.toml", *ENDLESS, "--set", "round_timeout=1.5")
+    how = {"umbel": sabotaged(*faults)} if faults else {}
+    server = deployment.serve(cluster / "job.toml", *ENDLESS, "--set", "round_timeout=1.5", **how)
     for index in range(12):
         join(deployment, cluster, index)
     wait_for_round(deployment, lambda entry: entry["contributors"] == 12)
@@ -85,7 +91,7 @@ def test_the_run_goes_on_when_a_member_or_centre_dies_or_stalls_at_any_hop(deplo
         )
         wait_for_round(deployment, lambda entry: entry["round"] > late[-1]["round"] and entry["contributors"])
 
-    for hop in "plan", "reveal", "unmask", "mix":
+    for hop in hops:
         start = len(deployment.history)
         victim = join(deployment, cluster, 0, umbel=sabotaged(f"stall {hop} 2", f"die {hop} 5"))
         victim.wait_for("Sabotaged")

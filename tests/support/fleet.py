@@ -15,6 +15,7 @@ from umbel.protocol.model_file import ModelFile
 from umbel.server.simulation.grid import FIRST_NODE, LocalGrid, unavailable
 from umbel.server.simulation.profiles import simulated_profile
 from umbel.strategies import ClusterGossip, Journal
+from umbel.strategies.cluster import pieces
 
 CENTRES = np.array([[2, 0, 0, 1], [0, 2, 0, -1], [0, 0, 2, 0]], np.float32)
 
@@ -101,6 +102,15 @@ class Bench:
 
     def sent(self, kind):
         return [one for one in self.traffic if isinstance(one.request, kind)]
+
+
+def cut_vectors(monkeypatch):
+    """Have the local grid pass for one that overlaps, and cut even a tiny model's vector."""
+    in_turn = LocalGrid.send_and_receive
+    monkeypatch.setattr(LocalGrid, "send_and_receive", lambda *a, **k: iter(in_turn(*a, **k)))
+    monkeypatch.setattr(pieces, "_LEAST_BYTES", 16)
+    monkeypatch.setattr(pieces, "_LEAST_BYTES_A_DEVICE", 0)
+    monkeypatch.setattr(pieces, "_TAIL_BYTES", 80)
 
 
 def bench(data=12, model="tiny", fault=None, **settings):

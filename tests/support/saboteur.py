@@ -5,6 +5,7 @@ deployment.join("pi", data, umbel=sabotaged("die reveal 2"))
 die KIND N, stall KIND N    a device is killed, or frozen, when the Nth message of a kind arrives
 garble KIND N               from the Nth message of a kind on, a device answers with random bytes
 slow KIND N SECONDS         from the Nth message of a kind on, a device takes so long over each
+cut                         the server cuts even a short vector in three
 idle SECONDS                the server's idle timeout is this short
 note-keys FILE              the server notes each attempt's id, and the session keys shown in it
 die-writing FILE N          killed with the Nth version of a file half written
@@ -61,6 +62,12 @@ def _idle(seconds):
     from umbel.server.link import grid
 
     grid.Limits = partial(grid.Limits, idle=float(seconds))
+
+
+def _cut():
+    from umbel.strategies.cluster import pieces
+
+    pieces._LEAST_BYTES, pieces._LEAST_BYTES_A_DEVICE = 6000, 0
 
 
 def _note_keys(path):
@@ -123,6 +130,7 @@ _FAULTS = {
     "stall": lambda *where: _signal_at(signal.SIGSTOP, *where),
     "garble": lambda kind, nth: _on(kind, nth, math.inf, lambda: {"head": os.urandom(64)}),
     "slow": lambda kind, nth, seconds: _on(kind, nth, math.inf, lambda: time.sleep(float(seconds))),
+    "cut": _cut,
     "idle": _idle,
     "note-keys": _note_keys,
     "die-writing": _die_writing,

@@ -137,15 +137,16 @@ class Recording:
             names = self._summed[serial, heard.parcel.sender.name]
             self._mixed[turn] += names
             if name == self.centre:
-                body = unwrap(member.seat.keyring, heard.parcel, "sum", serial, heard.count)
+                body = unwrap(member.seat.keyring, heard.parcel, "sum", serial, heard.count, request.part)
                 self._note_sums(CENTRE, plan, names, body)
         if reply.result:
             self._note_result(SERVER, turn, reply.result.body)
 
     def _take_result(self, member: Member, plan: Plan) -> None:
         if (result := plan.result) and member.seat.profile.name == self.centre:
-            body = unwrap(member.seat.keyring, result.parcel, "result", result.serial)
-            self._note_result(CENTRE, (result.serial, result.parcel.sender.name), body)
+            (parcel,) = result.parcels  # in a simulation a vector is never cut
+            body = unwrap(member.seat.keyring, parcel, "result", result.serial, 0)
+            self._note_result(CENTRE, (result.serial, parcel.sender.name), body)
 
     def _removal(self, plan: Plan, content: bytes) -> ring.Words:
         """What the seeds of one member take off its vector."""

@@ -1,0 +1,162 @@
+"""Hops 3 and 4 on the server: sealed sums go between centres, and sealed results to their members.
+
+Each part of the vector moves on as soon as it arrives, so the four transfers of these hops overlap.
+"""
+
+from collections.abc import Iterator
+from random import Random
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...protocol.cluster.messages import (
+    TRAIN,
+    Ahead,
+    Combined,
+    CombinedNext,
+    Heard,
+    Mix,
+    Mixed,
+    Pad,
+    Result,
+    Unmask,
+    UnmaskNext,
+)
+from ...protocol.cluster.targets import Targets, choices_of, draw_by_server, public_order
+from ...protocol.messages import Done
+from ...protocol.sealing import Parcel
+from .limits import ROOM
+from .table import Table
+
+if TYPE_CHECKING:
+    from .exchange import Exchange
+
+Replies = Iterator[tuple[str, Any]]
+
+
+class Gossip:
+    """`run` fills in the exchange's targets, results and total."""
+
+    def __init__(self, exchange: "Exchange", rng: Random) -> None:
+        self._exchange, self._fleet, self._shape = exchange, exchange.fleet, exchange.shape
+        self._serial, self._last = exchange.serial, exchange.roster.last_targets
+        self._tables = {table.centre: table for table in exchange.tables}
+        self._collector = rng.choice(exchange.tables).centre
+        self._offered = self._offer_targets(rng)
+        self._counted: list[Table] = []  # those whose pads the collector was given
+
+    def run(self) -> None:
+        unmasking, mixing = [self._unmask(part) for part in range(self._shape.parts)], []
+        for table in self._tables.values():
+            table.sums = []
+        for part, replies in enumerate(unmasking):
+            self._take_sums(replies)
+            mixing.append(self._mix(part))
+        for part, replies in enumerate(mixing):
+            self._take_results(part, replies)
+        for table in self._tables.values():
+            if len(table.result) == self._shape.parts:
+                for name in table.cluster.members:
+                    parcels = [parcel.only_for(name) for parcel in table.result]
+                    self._exchange.results[name] = Result(self._serial, self._shape.parameters, parcels)
+
+    def _unmask(self, part: int) -> Replies:
+        cards, words, requests = self._exchange.cards, self._shape.words_of(part), {}
+        for centre, table in self._tables.items():
+            sums = [one[words] for one in table.sums]
+            if part:
+                requests[centre] = UnmaskNext(self._serial, part, sums)
+            else:
+                offered, last = [cards[name] for name in self._offered[centre]], self._last.get(centre, [])
+                requests[centre] = Unmask(
+                    self._serial, sums, table.seeds, cards[self._collector], offered, last
+                )
+        return self._fleet.post(requests, CombinedNext if part else Combined, trailing=part > 0)
+
+    def _take_sums(self, replies: Replies) -> None:
+        exchange, parcels = self._exchange, dict[str, Parcel]()
+        for table, reply in self._of_tables(replies):
+            if not isinstance(reply, Combined | CombinedNext) or not self._in_order(table, reply):
+                self._lose(table, reply)
+                continue
+            if isinstance(reply, Combined) and table.tally is not None:
+                table.tally += reply.padded_masks
+                table.pad = Pad(exchange.cards[table.centre], reply.pad)
+            if reply.parcel:
+                parcels[table.centre] = reply.parcel
+        for table in self._tables.values():
+            table.heard = []
+        for centre, table in self._tables.items():  # not in the order of arrival, which would change rounding
+            if parcel := parcels.get(centre):
+                exchange.targets[centre] = list(parcel.keys)
+                for target in parcel.keys.keys() & self._tables.keys():
+                    self._tables[target].heard.append(Heard(len(table.contributors), parcel.only_for(target)))
+
+    def _mix(self, part: int) -> Replies:
+        if part == self._shape.parts - 1:
+            self._counted = [table for table in self._tables.values() if table.pad]
+        pads = [table.pad for table in self._counted if table.pad]
+        requests = {
+            centre: Mix(self._serial, part, _fitting(table.heard), pads if centre == self._collector else [])
+            for centre, table in self._tables.items()
+            if self._shape.task == TRAIN or centre == self._collector
+        }
+        return self._fleet.post(requests, Mixed, trailing=part > 0)
+
+    def _take_results(self, part: int, replies: Replies) -> None:
+        """The last part of a result goes with the next plan."""
+        exchange, last = self._exchange, part == self._shape.parts - 1
+        for table, reply in self._of_tables(replies):
+            members = set(table.cluster.members)
+            if not isinstance(reply, Mixed) or (reply.result and reply.result.keys.keys() != members):
+                self._lose(table, reply)
+                continue
+            if result := reply.result:
+                table.result.append(result)
+                if not last:
+                    ahead = {
+                        name: Ahead(self._serial, result.only_for(name)) for name in members - {table.centre}
+                    }
+                    self._fleet.post(ahead, Done, trailing=True)
+            if (
+                last
+                and table.centre == self._collector
+                and self._counted
+                and self._shape.is_tally(reply.pads)
+            ):
+                exchange.total = np.sum([one.tally for one in self._counted], axis=0) - reply.pads  # pyright: ignore
+                exchange.counted = sum(len(one.contributors) for one in self._counted)
+
+    def _of_tables(self, replies: Replies) -> Iterator[tuple[Table, Any]]:
+        """What a centre says of later parts, once it has been lost, means nothing."""
+        return ((self._tables[centre], reply) for centre, reply in replies if centre in self._tables)
+
+    def _offer_targets(self, rng: Random) -> Targets:
+        job, centres = self._exchange.job, list(self._tables)
+        if self._shape.task != TRAIN:
+            return {centre: [] for centre in centres}
+        if job.targets_drawn_by == "server":
+            return draw_by_server(centres, job.target_count, self._last, rng)
+        return dict.fromkeys(centres, public_order(centres, self._last, rng))
+
+    def _in_order(self, table: Table, reply: Combined | CombinedNext) -> bool:
+        if isinstance(reply, Combined) and not self._shape.is_tally(reply.padded_masks):
+            return False
+        if reply.parcel is None:
+            return True
+        centre, offered = table.centre, self._offered[table.centre]
+        if self._exchange.job.targets_drawn_by == "centres" and offered:
+            offered = choices_of(centre, offered, self._last.get(centre, ()))
+        return reply.parcel.sender == self._exchange.cards[centre] and reply.parcel.keys.keys() <= set(
+            offered
+        )
+
+    def _lose(self, table: Table, reply: Any) -> None:
+        self._exchange.lose(table.centre, reply)
+        self._exchange.drop(self._tables.pop(table.centre), "its cluster lost its centre")
+
+
+def _fitting(heard: list[Heard]) -> list[Heard]:
+    """Centres that draw alone can pick one target more often than a message has room for."""
+    sizes = np.cumsum([len(one.parcel.body) for one in heard])
+    return heard[: int(np.searchsorted(sizes, ROOM, side="right"))]
