@@ -22,8 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..edge.exporter import export
+    from ..edge.exporter import export_alone
 
-    model = export(args.model, args.out, args.batch_size, args.loss)
+    model = export_alone(args.model, args.out, args.batch_size, args.loss)
     loss = f"{model.loss} loss{' from logits' if model.logits else ''}"
     print(f"Wrote {args.out}: {model.trainable:,} trainable weights, {loss}, checked against TensorFlow.")

@@ -1,6 +1,8 @@
-"""Public names that load on first use, so that importing a package costs a device nothing."""
+"""Imports that wait until they are needed, or do not happen."""
 
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -14,3 +16,15 @@ def exports(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]:
         return getattr(import_module(modules[name], package), name)
 
     return find
+
+
+@contextmanager
+def hidden(*packages: str) -> Iterator[None]:
+    """Those that have not been imported yet seem not to be installed meanwhile."""
+    absent = dict.fromkeys(set(packages) - sys.modules.keys())
+    sys.modules.update(absent)  # pyright: ignore
+    try:
+        yield
+    finally:
+        for name in absent:
+            del sys.modules[name]

@@ -1,7 +1,6 @@
 """Flower's private names, all in one place, and the part of a `Grid` that each of ours shares."""
 
 import secrets
-import sys
 from typing import Any
 
 from flwr.app import Context, Message, RecordDict
@@ -10,6 +9,8 @@ from flwr.common.constant import SUPERLINK_NODE_ID, ErrorCode
 from flwr.serverapp import Grid
 from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
+
+from ..protocol.lazy import hidden
 
 SERVER_NODE = SUPERLINK_NODE_ID
 NODE_UNAVAILABLE = ErrorCode.NODE_UNAVAILABLE
@@ -25,12 +26,8 @@ def simulation_actors(most: int) -> list[Any]:
 
     `actor.run.remote(load_app, message, label, context)` gives the label, the reply and the new context.
     """
-    hidden = sys.modules.setdefault("tensorflow", None) is None  # pyright: ignore[reportArgumentType]
-    try:  # the engine imports TensorFlow if it can, which takes seconds and 500 MB
+    with hidden("tensorflow"):  # the engine imports it if it can, which takes seconds and 500 MB
         from flwr.server.superlink.fleet.vce.backend.raybackend import RayBackend
-    finally:
-        if hidden:
-            del sys.modules["tensorflow"]
     backend = RayBackend({"client_resources": {"num_cpus": 1, "num_gpus": 0.0}})
     backend.build(ClientApp)
     assert backend.pool

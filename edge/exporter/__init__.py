@@ -8,7 +8,7 @@ This module alone imports no TensorFlow, so that what can be refused at once is.
 import errno
 import gc
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import Any
 
 from ...protocol.errors import InputError
 from ...protocol.files import write_atomically
+from ...protocol.lazy import hidden
 from ...protocol.model_file import ModelFile
 from ..quiet import quiet
 from .losses import loss_named
@@ -31,7 +32,20 @@ def export(
 
     `loss` is "categorical", "binary" or "mse"; by default the compiled one, or what fits the last layer.
     """
-    out = Path(out)
+    return _export(model, Path(out), batch_size, loss, unimported=())
+
+
+def export_alone(model: Path, out: Path, batch_size: int, loss: str | None) -> ModelFile:
+    """`export` in half the time, for a process that does nothing else.
+
+    Keras goes without its helpers for audio files and scikit-learn, and nothing is collected at exit.
+    """
+    exported = _export(model, out, batch_size, loss, unimported=("scipy", "sklearn"))
+    gc.freeze()
+    return exported
+
+
+def _export(model: Any, out: Path, batch_size: int, loss: str | None, unimported: Sequence[str]) -> ModelFile:
     if not 1 <= batch_size <= MAX_BATCH_SIZE:
         raise InputError(f"The batch size must be from 1 to {MAX_BATCH_SIZE:,}, not {batch_size}.")
     chosen = None if loss is None else loss_named(loss)
@@ -50,7 +64,8 @@ def export(
         )
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     with quiet(), _without_collecting():
-        from .build import build
+        with hidden(*unimported):
+            from .build import build
 
         exported = build(model, batch_size, chosen)
     write_atomically(out, exported.content)

@@ -28,6 +28,15 @@ def around(keras, shape, *layers):
     return keras.Sequential([keras.Input(shape), *layers, keras.layers.Flatten(), keras.layers.Dense(2)])
 
 
+def test_the_command_imports_scipy_only_for_a_layer_that_needs_it(keras, tmp_path):
+    around(keras, (128, 1), keras.layers.STFTSpectrogram("real", 32, 16)).save(tmp_path / "sound.keras")
+    for model, needed in (keras_file("tiny"), False), (tmp_path / "sound.keras", True):
+        code = "import atexit, runpy, sys; atexit.register(lambda: print('scipy' in sys.modules)); "
+        code += "runpy.run_module('umbel.cli', run_name='__main__')"
+        command = [sys.executable, "-c", code, "export", model, "--out", tmp_path / "out.tflite"]
+        assert subprocess.check_output(command, text=True).split()[-1] == str(needed)
+
+
 def test_the_command_prints_one_line_and_no_logs(tmp_path):
     out = tmp_path / "out.tflite"
     command = [
