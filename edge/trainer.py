@@ -119,7 +119,10 @@ class Trainer:
         if count < model.batch_size:
             graph.input(_SHARES)[count:] = 0
             rows = rows.take(np.arange(model.batch_size), mode="wrap")
-        graph.input(_X)[:] = x[rows]
+        if x.dtype == model.input_dtype and x.flags.c_contiguous:
+            x.take(rows, 0, graph.input(_X), "clip")  # the only mode that needs no copy in between
+        else:
+            graph.input(_X)[:] = x[rows]
         graph.input(_Y)[:] = y[rows]
         if model.noise:
             graph.input(_NOISE)[:] = rng.random(model.noise, np.float32)

@@ -4,6 +4,8 @@ import hashlib
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,16 +19,23 @@ _KERAS_SUFFIXES = (".keras", ".h5")
 _TRAINABLE, _SOURCE_DIGEST = "trainable.tflite", "trainable.sha256"
 
 
-def load_model(path: Path, batch_size: int) -> ModelFile:
-    """A file from `umbel export`, or a Keras model that is exported now."""
+@contextmanager
+def loading_model(path: Path, batch_size: int) -> Iterator[Callable[[], ModelFile]]:
+    """A file from `umbel export`, or a Keras model whose export starts now. The function waits for it."""
     if not path.is_file():
         raise InputError(f"The job's model, {path}, does not exist.")
     if path.suffix.lower() not in _KERAS_SUFFIXES:
-        return ModelFile(path.read_bytes(), str(path))
+        yield lambda: ModelFile(path.read_bytes(), str(path))
+        return
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch) / _TRAINABLE
-        _run("umbel.cli", "export", path.absolute(), "--out", out, "--batch-size", batch_size)
-        return ModelFile(out.read_bytes(), str(path))
+        with _child("umbel.cli", "export", path.absolute(), "--out", out, "--batch-size", batch_size) as wait:
+            yield lambda: wait() or ModelFile(out.read_bytes(), str(path))
+
+
+def load_model(path: Path, batch_size: int) -> ModelFile:
+    with loading_model(path, batch_size) as model:
+        return model()
 
 
 def model_of_run(
@@ -53,7 +62,9 @@ def write_keras(weights: np.ndarray, folder: RunFolder) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         np.save(vector := Path(scratch) / "weights.npy", weights)
         try:
-            _run("umbel.edge.to_keras", folder.path / _TRAINABLE, vector, folder.path / "model.keras")
+            files = folder.path / _TRAINABLE, vector, folder.path / "model.keras"
+            with _child("umbel.edge.to_keras", *files) as wait:
+                wait()
         except UmbelError as error:
             folder.say(f"The run has model.tflite, but model.keras could not be written. {error}")
 
@@ -62,10 +73,17 @@ def _digest(path: Path) -> bytes:
     return hashlib.sha256(path.read_bytes()).hexdigest().encode()
 
 
-def _run(module: str, *arguments: object) -> None:
-    child = subprocess.run(
-        [sys.executable, "-P", "-m", module, *map(str, arguments)], capture_output=True, text=True
-    )
-    if child.returncode:
-        reason = child.stderr.rpartition("umbel: ")[2].strip()[-2000:] or f"{module} was killed."
-        raise (InputError if child.returncode == InputError.exit_status else UmbelError)(reason)
+@contextmanager
+def _child(module: str, *arguments: object) -> Iterator[Callable[[], None]]:
+    def wait() -> None:
+        _, errors = child.communicate()
+        if child.returncode:
+            reason = errors.rpartition("umbel: ")[2].strip()[-2000:] or f"{module} was killed."
+            raise (InputError if child.returncode == InputError.exit_status else UmbelError)(reason)
+
+    command = [sys.executable, "-P", "-m", module, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as child:
+        try:
+            yield wait
+        finally:
+            child.kill()

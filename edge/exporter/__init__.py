@@ -40,8 +40,9 @@ def export_alone(model: Path, out: Path, batch_size: int, loss: str | None) -> M
 
     Keras goes without its helpers for audio files and scikit-learn, and nothing is collected at exit.
     """
-    exported = _export(model, out, batch_size, loss, unimported=("scipy", "sklearn"))
-    gc.freeze()
+    with _without_collecting():
+        exported = _export(model, out, batch_size, loss, unimported=("scipy", "sklearn"))
+        gc.freeze()
     return exported
 
 

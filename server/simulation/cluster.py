@@ -50,7 +50,7 @@ class Simulation:
 class SimulatedFleet:
     """Making one checks the job's model and data, before anything is trained or written."""
 
-    def __init__(self, job_file: JobFile) -> None:
+    def __init__(self, job_file: JobFile, loading: Callable[[], ModelFile] | None = None) -> None:
         self.settings = build(Simulation, job_file.simulate, "simulate.")
         data = job_file.path(self.settings.data)
         files = _device_files(data)
@@ -62,7 +62,7 @@ class SimulatedFleet:
         assert isinstance(job, ClusterJob)
         job.check_min_group(job.min_group or DEFAULT_MIN_GROUP)
         self.job, self.job_file = job, dataclasses.replace(job_file, job=job)
-        self.model = model = load_model(job_file.path(job.model), job.batch_size)
+        self.model = model = loading() if loading else load_model(job_file.path(job.model), job.batch_size)
         limits.check(job, model, wide=False)
         sets = [read_examples(path, job, model) for path in files or [data]]
         test = read_examples(job_file.path(self.settings.test), job, model) if self.settings.test else None

@@ -1,29 +1,23 @@
 """A whole run on this machine, in one call."""
 
 import itertools
-import os
 import shutil
 import tempfile
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ...client.device import Device
 from ...protocol.cluster.job import ClusterJob
 from ...protocol.errors import InputError, suggest
-from ..app import server_app
 from ..job_file import JobFile, Overrides, load_job
-from ..progress import Progress
-from ..run_folder import RunFolder, check_unused
-from .cluster import SimulatedFleet
+from ..models import loading_model
+from ..run_folder import check_unused
 from .demos import check_choice, write_demo
-from .grid import Intercept, LocalGrid, local_grid
 
 _ENGINES = "local", "ray"
-_MAX_PROCESSES = 16
 
 
 @dataclass(frozen=True)
@@ -69,37 +63,14 @@ def simulate(
 
 
 def _run(job_file: JobFile, out: Path, engine: str, quiet: bool) -> Run:
-    with Progress(quiet) as progress:
-        if isinstance(job_file.job, ClusterJob):
-            fleet = SimulatedFleet(job_file)
-            job_file, devices, rehearsal = fleet.job_file, fleet.devices(), fleet.rehearsal
-            processes, intercept = min(_cores(), _MAX_PROCESSES), fleet.drop_out
-        else:
-            from . import vertical
+    job = job_file.job
+    cluster = isinstance(job, ClusterJob)
+    with loading_model(job_file.path(job.model), job.batch_size) if cluster else nullcontext() as model:
+        from . import engines  # Flower loads while the model is being exported
 
-            devices, rehearsal = vertical.devices(job_file, out, progress.say), None
-            processes, intercept = 1, None  # each step waits for the last, so pipes would only slow it
-        with (
-            _grid(engine, devices, processes, intercept) as grid,
-            RunFolder(out, job_file, resume=False, say=progress.say, watch=progress.watch) as folder,
-        ):
-            server_app(job_file, folder, rehearsal)(grid, grid.context())
+        folder = engines.run(job_file, model, out, engine, quiet)
     return Run(out, folder.result, folder.history)
-
-
-def _grid(
-    engine: str, devices: list[Device], processes: int, intercept: Intercept | None
-) -> AbstractContextManager[LocalGrid]:
-    if engine == "local":
-        return local_grid(devices, processes, intercept)
-    from .ray_grid import ray_grid
-
-    return ray_grid(devices, intercept)
 
 
 def _new_folder(name: str) -> Path:
     return next(path for n in itertools.count(1) if not (path := Path("runs", f"{name}-{n}")).exists())
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1

@@ -6,7 +6,7 @@ from ...protocol.cluster import ring
 from ...protocol.cluster.messages import MAX_PARTS, Shape
 
 # A part costs the server a message to each device, so it must be worth as much time on the wire.
-_LEAST_BYTES, _LEAST_BYTES_A_DEVICE = 24 << 10, 1 << 10
+_LEAST_BYTES, _LEAST_BYTES_A_DEVICE = 48 << 10, 2 << 10
 # Losing a device while its tail travels costs its cluster the round, and not just its pod. So the tail is
 # no more than a usual link carries during hop 2.
 _TAIL_BYTES = 256 << 10

@@ -56,7 +56,8 @@ def test_imports_run_one_way():
         ("umbel.client.cluster.member", "flwr tensorflow keras sklearn ssl socket asyncio"),
         ("umbel.client.vertical.party", "flwr tensorflow keras sklearn ssl socket asyncio"),
         ("umbel.client.link.session", "flwr ssl socket asyncio websockets"),
-        ("umbel.server.simulation.simulate", "tensorflow keras sklearn ray"),
+        ("umbel.server.simulation.simulate", "flwr"),
+        ("umbel.server.simulation.engines", "tensorflow keras sklearn ray"),
         ("umbel.cli.main", "numpy flwr"),
     ],
 )
