@@ -17,6 +17,7 @@ from urllib.parse import quote
 from ..protocol.errors import InputError, check_format
 from ..protocol.files import write_atomically
 from ..protocol.keys import check_name
+from ..protocol.wire import Buffer
 from .storage import FolderStore
 
 FORMAT = 1
@@ -64,9 +65,9 @@ class DeviceHome:
     def get(self, name: str) -> bytes | None:
         return self._files.get(name)
 
-    def put(self, name: str, data: bytes) -> None:
+    def put(self, name: str, *parts: Buffer) -> None:
         self._claim(name)
-        self._files.put(name, data)
+        self._files.put(name, *parts)
 
     def remove(self, name: str) -> None:
         if (self.folder / name).exists():

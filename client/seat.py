@@ -12,6 +12,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from ..protocol.cluster.job import DEFAULT_MIN_GROUP
 from ..protocol.keys import Keyring
 from ..protocol.streams import Label, derive
+from ..protocol.wire import Buffer
 
 T = TypeVar("T")
 JobT = TypeVar("JobT")
@@ -48,7 +49,9 @@ class Store(Protocol):
 
     def get(self, name: str) -> bytes | None: ...
 
-    def put(self, name: str, data: bytes) -> None: ...
+    def put(self, name: str, *parts: Buffer) -> None:
+        """The file is its parts, one after the other."""
+        ...
 
     def remove(self, name: str) -> None: ...
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from ..protocol.errors import SharedInputError
 from ..protocol.files import write_atomically
+from ..protocol.wire import Buffer
 
 T = TypeVar("T")
 
@@ -43,10 +44,10 @@ class FolderStore:
         path = self.folder / name
         return path.read_bytes() if path.exists() else None
 
-    def put(self, name: str, data: bytes) -> None:
+    def put(self, name: str, *parts: Buffer) -> None:
         path = self.folder / name
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(path, data, private=True)
+        write_atomically(path, parts, private=True)
 
     def remove(self, name: str) -> None:
         (self.folder / name).unlink(missing_ok=True)
@@ -59,8 +60,8 @@ class MemoryStore:
     def get(self, name: str) -> bytes | None:
         return self.files.get(name)
 
-    def put(self, name: str, data: bytes) -> None:
-        self.files[name] = data
+    def put(self, name: str, *parts: Buffer) -> None:
+        self.files[name] = b"".join(parts)
 
     def remove(self, name: str) -> None:
         self.files.pop(name, None)
@@ -72,6 +73,6 @@ class NoStore:
     def get(self, name: str) -> bytes | None:
         return None
 
-    def put(self, name: str, data: bytes) -> None: ...
+    def put(self, name: str, *parts: Buffer) -> None: ...
 
     def remove(self, name: str) -> None: ...

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 
-def write_atomically(path: str | Path, data: bytes | Iterable[bytes], private: bool = False) -> None:
+def write_atomically(
+    path: str | Path, data: bytes | Iterable[bytes | bytearray | memoryview], private: bool = False
+) -> None:
     """Replace `path`, so that a kill or a power cut leaves the old file or the new one."""
     path = Path(path)
     draft = path.with_name(f".{path.name}.draft")

@@ -11,6 +11,7 @@ from ...protocol.cluster.job import ClusterJob
 from ...protocol.errors import InputError, ProtocolError, check_format
 from ...protocol.model_file import ModelFile
 from ...protocol.streams import as_bytes
+from ...protocol.wire import Buffer
 from .rows import Rows
 
 FORMAT = 1
@@ -33,7 +34,7 @@ class Copy:
     result: np.ndarray | None = None  # the weights after the last result, which say nothing of this device
     optimizer: list[np.ndarray] = field(default_factory=list)  # kept only when gradients are shared
 
-    def saved(self, run: bytes) -> bytes:
+    def saved(self, run: bytes) -> list[Buffer]:
         """The start of the round: a line of JSON, then the arrays that it lists."""
         apart = [] if self.result is None or self.result is self.start else [self.result]
         arrays = [self.start, *apart, *self.optimizer]
@@ -44,7 +45,7 @@ class Copy:
             "result": None if self.result is None else len(apart),
             "arrays": [[array.dtype.str, array.shape] for array in arrays],
         }
-        return b"".join([json.dumps(head).encode(), b"\n", *map(as_bytes, arrays)])
+        return [json.dumps(head).encode(), b"\n", *map(as_bytes, arrays)]
 
     @classmethod
     def load(cls, content: bytes, run: bytes) -> "Copy | None":

@@ -159,7 +159,7 @@ class Member:
             return Passed(messages.MISSED)
         if shape.task == messages.TRAIN:
             self.learner.begin(shape.round)
-            seat.store.put(_CHECKPOINT, self.learner.copy.saved(seat.run))
+            seat.store.put(_CHECKPOINT, *self.learner.copy.saved(seat.run))
         mine = self._contribution(plan) if contributes else Passed(messages.LISTENING)
         if isinstance(mine, Passed):
             return mine
@@ -193,13 +193,14 @@ class Member:
     def _take(self, result: Result, ahead: list[Ahead]) -> bool:
         """Whether all its parts are here."""
         early = [one.parcel for one in ahead if one.serial == result.serial][: result.ahead]
-        if len(early) < result.ahead:
+        if len(early) < result.ahead or not early + result.parcels:
             return False
-        body = b"".join(
+        bodies = (
             unwrap(self.seat.keyring, parcel, "result", result.serial, part)
             for part, parcel in enumerate(early + result.parcels)
         )
-        self.learner.take(np.frombuffer(body, np.float32, len(body) // 4), result.parameters)
+        parts = [np.frombuffer(body, np.float32, len(body) // 4) for body in bodies]
+        self.learner.take(parts[0] if len(parts) == 1 else np.concatenate(parts), result.parameters)
         self.state.taken = result.serial
         return True
 

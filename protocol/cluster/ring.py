@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 FRACTION_BITS = 20
+_CHUNK = 1 << 16  # values, which stay in a core's cache through every pass
 
 Words = NDArray[Any]  # uint32, or uint64 in the wide ring
 
@@ -27,10 +28,14 @@ def magnitude(values: NDArray[Any]) -> float:
 def encode(values: ArrayLike, terms: int, wide: bool) -> Words:
     """Raises OverflowError for a value that is not finite, or could wrap in a sum of `terms`."""
     values = np.asarray(values)
-    if not magnitude(values) < limit(terms, wide):
-        raise OverflowError("a value does not fit the ring")
-    scaled = values * float(1 << FRACTION_BITS)
-    return np.rint(scaled, out=scaled).astype(np.int64 if wide else np.int32).view(word(wide))
+    words = np.empty(values.shape, np.int64 if wide else np.int32)
+    for start in range(0, len(values), _CHUNK):
+        part = values[start : start + _CHUNK]
+        if not magnitude(part) < limit(terms, wide):
+            raise OverflowError("a value does not fit the ring")
+        scaled = part * float(1 << FRACTION_BITS)
+        words[start : start + _CHUNK] = np.rint(scaled, out=scaled)
+    return words.view(word(wide))
 
 
 def signed(words: Words) -> NDArray[Any]:

@@ -7,6 +7,7 @@ from ...client.app import client_app
 from ...client.device import Device
 from ...client.seat import Profile, Source
 from ...client.storage import MemoryStore, NoStore
+from ...protocol.wire import Buffer
 
 _FILES, _LINES = "files", "lines"
 
@@ -51,9 +52,9 @@ def replay(context: Context, device: Device) -> None:
 
 
 class _EchoingStore(MemoryStore):
-    def put(self, name: str, data: bytes) -> None:
-        super().put(name, data)
-        _files[name] = data
+    def put(self, name: str, *parts: Buffer) -> None:
+        super().put(name, *parts)
+        _files[name] = self.files[name]
 
     def remove(self, name: str) -> None:
         super().remove(name)

@@ -17,6 +17,7 @@ from ...protocol.files import write_atomically
 from ...protocol.job import parse_job
 from ...protocol.settings import build, setting
 from ...protocol.vertical.job import VerticalJob
+from ...protocol.wire import Buffer
 from ...strategies.vertical.strategy import ThirdPartyActivation
 from ..job_file import JobFile
 from ..run_folder import read_run
@@ -109,8 +110,8 @@ class _Overlay:
     def get(self, name: str) -> bytes | None:
         return self.written.get(name) or self.base.get(name)
 
-    def put(self, name: str, data: bytes) -> None:
-        self.written[name] = data
+    def put(self, name: str, *parts: Buffer) -> None:
+        self.written[name] = b"".join(parts)
 
     def remove(self, name: str) -> None:
         self.written.pop(name, None)
