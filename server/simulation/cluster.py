@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -29,6 +30,7 @@ from ..app import Rehearsal
 from ..job_file import JobFile
 from ..models import load_model
 from . import partition
+from .fork import map_in_forks
 from .grid import unavailable
 from .profiles import simulated_profile
 
@@ -64,7 +66,11 @@ class SimulatedFleet:
         self.job, self.job_file = job, dataclasses.replace(job_file, job=job)
         self.model = model = loading() if loading else load_model(job_file.path(job.model), job.batch_size)
         limits.check(job, model, wide=False)
-        sets = [read_examples(path, job, model) for path in files or [data]]
+        parsed = any(
+            path.suffix.lower() != ".npz" for path in files
+        )  # that is as quick to read as to pass on
+        read = partial(read_examples, job=job, model=model)
+        sets = map_in_forks(read, files) if parsed else list(map(read, files or [data]))
         test = read_examples(job_file.path(self.settings.test), job, model) if self.settings.test else None
         _check(job, model, sets, test)
         self.rehearsal = Rehearsal(model, None if test is None else _tester(model, test))

@@ -1,6 +1,5 @@
 """Running a job's simulated devices and its server on one of the engines."""
 
-import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -12,9 +11,8 @@ from ..job_file import JobFile
 from ..progress import Progress
 from ..run_folder import RunFolder
 from .cluster import SimulatedFleet
+from .fork import usable_processes
 from .grid import Intercept, LocalGrid, local_grid
-
-_MAX_PROCESSES = 16
 
 
 def run(
@@ -25,7 +23,7 @@ def run(
         if model:
             fleet = SimulatedFleet(job_file, model)
             job_file, devices, rehearsal = fleet.job_file, fleet.devices(), fleet.rehearsal
-            processes, intercept = min(_cores(), _MAX_PROCESSES), fleet.drop_out
+            processes, intercept = usable_processes(), fleet.drop_out
         else:
             from . import vertical
 
@@ -47,7 +45,3 @@ def _grid(
     from .ray_grid import ray_grid
 
     return ray_grid(devices, intercept)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1

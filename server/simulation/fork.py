@@ -8,14 +8,49 @@ import multiprocessing
 import os
 import pickle  # between this process and its own fork
 import signal
+import sys
 import traceback
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, TypeVar
 
 from ...protocol.errors import UmbelError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MAX_PROCESSES = 16
+
+
+def usable_processes() -> int:
+    """One for each core, this process included. Forking is unsafe outside Linux."""
+    return min(len(os.sched_getaffinity(0)), _MAX_PROCESSES) if sys.platform == "linux" else 1
+
+
+def map_in_forks(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`work` on each item, on all cores. An `UmbelError` is raised for the first item that has one."""
+
+    def attempt(batch: Sequence[T]) -> list[R | UmbelError]:
+        try:
+            return [work(item) for item in batch]
+        except UmbelError as error:
+            return [error]
+
+    results: list[R] = []
+    with ExitStack() as stack:
+        count = max(1, min(usable_processes(), len(items)))
+        forks = [stack.enter_context(closing(Fork(attempt))) for _ in range(count - 1)]
+        for start in range(0, len(items), count):  # one at a time each, so that few results exist twice
+            own, *others = items[start : start + count]
+            for fork, item in zip(forks, others, strict=False):
+                fork.begin([item])
+            for result in attempt([own]) + [fork.result()[0] for fork in forks[: len(others)]]:
+                if isinstance(result, UmbelError):
+                    raise result
+                results.append(result)
+    return results
 
 
 class Fork:

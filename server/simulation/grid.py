@@ -1,7 +1,6 @@
 """A Flower `Grid` whose nodes are function calls, spread over this process and forks of it."""
 
 import itertools
-import sys
 from collections.abc import Callable, Iterable
 from typing import Self
 
@@ -39,8 +38,7 @@ class LocalGrid(StandaloneGrid):
             context.node_config["partition-id"] = node - FIRST_NODE
         self._ids = map(str, itertools.count())
         self._replies: dict[str, Message] = {}
-        forks = min(processes, nodes) - 1 if sys.platform == "linux" else 0  # fork is unsafe elsewhere
-        self._forks = [Fork(self._deliver) for _ in range(forks)]
+        self._forks = [Fork(self._deliver) for _ in range(min(processes, nodes) - 1)]
 
     def __enter__(self) -> Self:
         return self

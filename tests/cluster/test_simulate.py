@@ -17,7 +17,7 @@ from support.models import exported, keras_file
 from umbel.cli.main import main
 from umbel.protocol.errors import InputError
 from umbel.server import simulate
-from umbel.server.simulation import partition
+from umbel.server.simulation import fork, partition
 
 NAMES = np.array(["red", "green", "=blue"])
 
@@ -133,6 +133,25 @@ def test_a_file_per_device_with_text_labels_and_columns_in_any_order(job, tmp_pa
     predicted = [row["prediction"] for row in read_csv(tmp_path / "p.csv")]
     assert "=blue" not in predicted
     assert np.mean(np.char.lstrip(predicted, "'") == truth) > 0.85
+
+
+@pytest.mark.parametrize("damaged", [3, 4, 8])
+def test_the_first_bad_file_of_a_fleet_is_named_whichever_process_reads_it(job, tmp_path, damaged):
+    (tmp_path / "fleet").mkdir()
+    for index in range(9):
+        write_csv(path := tmp_path / "fleet" / f"pi-{index}.csv", 20, index, (0, 1, 2, 3))
+        if index >= damaged:
+            path.write_text("one,two\n1,2\n")
+    with pytest.raises(InputError, match=f"pi-{damaged}.csv"):
+        simulate(job | {"simulate": {"data": tmp_path / "fleet"}}, out=tmp_path / "run")
+
+
+def test_results_from_forks_keep_their_order(monkeypatch):
+    monkeypatch.setattr(fork, "usable_processes", lambda: 3)
+    for count in 0, 1, 3, 7:
+        results = fork.map_in_forks(lambda item: (item, os.getpid()), range(count))
+        assert [item for item, _ in results] == list(range(count))
+        assert len({pid for _, pid in results}) == min(count, 3)
 
 
 def test_a_folder_of_images_per_class(tmp_path):
