@@ -8,8 +8,6 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from .rows import table
-
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 _SECTION = r"(<!-- benchmark: {} -->\n).*?(<!-- end -->)"
 
@@ -29,9 +27,10 @@ def _measure(name: str) -> list[str]:
     print(f"Running {name}.", flush=True)
     module = import_module(f".{name}", __package__)
     rows = module.run()
-    print(table(rows), flush=True)
+    table = module.table(rows)
+    print(table, flush=True)
     origin = f"`make bench ONLY={name}`, {datetime.date.today()}, {_machine()}."
-    section = "\n\n".join([table(rows), (module.__doc__ or "").strip(), origin]) + "\n"
+    section = "\n\n".join([table, (module.__doc__ or "").strip(), origin]) + "\n"
     page = re.sub(_SECTION.format(name), lambda old: old[1] + section + old[2], PAGE.read_text(), flags=re.S)
     PAGE.write_text(page)
     return [row.work for row in rows if not row.met]

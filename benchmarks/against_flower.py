@@ -6,6 +6,7 @@ process for each participant on both sides, and runs SecAgg+ in Umbel's environm
 Bytes are the contents of the messages.
 
 The Fashion-MNIST command trains 784-64-10 for 20 steps of 32 rows a round, and is timed from start to exit.
+The sides take turns, and each has the best of three. Umbel starts from an exported model, or exports first.
 Flower has an actor for each core, which keeps the model and data, and runs a device's steps as one compiled
 `tf.function`. Its round trip is timed on a SuperLink without TLS, with its polling as short as it allows.
 
@@ -21,6 +22,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -81,15 +83,15 @@ def whole_command() -> list[Row]:
 
     flower(rounds=1)  # untimed, to install, compile to bytecode and fill the disk's cache
     umbel(exported, rounds=1)
-    ours, theirs, name = _timed(lambda: umbel(exported)), _timed(flower), "FedAvg with Keras on Ray"
-    exporting = _timed(lambda: umbel(keras_file))
+    sides = [lambda: umbel(exported), lambda: umbel(keras_file), flower]
+    turns = [[_timed(side) for side in sides] for _ in range(3)]
+    ours, exporting, theirs = (min(runs, key=itemgetter("seconds")) for runs in zip(*turns, strict=True))
+    name = "FedAvg with Keras on Ray"
     accuracy, beside = 100 * ours["accuracy"], 100 * theirs["accuracy"]
     work = "100 devices, 20 rounds of Fashion-MNIST, whole command"
     return [
         Row(work, ours["seconds"], "s", name, theirs["seconds"], floor=5),
-        Row(
-            "The same, if it must first export the model", exporting["seconds"], "s", name, theirs["seconds"]
-        ),
+        Row("The same, from the `.keras` file", exporting["seconds"], "s", name, theirs["seconds"], floor=5),
         Row("Its test accuracy", accuracy, "%", name, beside, limit=beside - 1, higher=True),
     ]
 

@@ -21,6 +21,8 @@ from typing import Any
 import numpy as np
 from packaging.requirements import Requirement
 
+from tests.support.deployment import megabytes
+
 from .rows import Row, table
 
 MODELS = {"mlp": "MLP 784-128-10", "cnn": "CNN 32, 64, dense 128", "sensor": "Conv1D 32, 64 on 128 x 6"}
@@ -169,11 +171,6 @@ def _seconds(work: Callable[[], object]) -> float:
     return time.process_time() - start
 
 
-def _peak_megabytes() -> float:
-    # Not getrusage, whose peak is inherited from the parent process.
-    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
-
-
 def _installed(*names: str) -> float:
     """The megabytes of these packages and all that they require."""
     files, waiting, seen = set(), list(names), set()
@@ -190,7 +187,7 @@ def _installed(*names: str) -> float:
 def _serve(task: str, path: str) -> None:
     steps = None if task == "export" else _umbel_steps(path) if task == "umbel" else _peer_steps(task, path)
     for _ in sys.stdin:
-        answer = (_seconds(steps) * 1000 / STEPS, _peak_megabytes()) if steps else _export(path)
+        answer = (_seconds(steps) * 1000 / STEPS, megabytes("self", "VmHWM")) if steps else _export(path)
         print(json.dumps(answer), flush=True)
 
 

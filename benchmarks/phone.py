@@ -22,6 +22,8 @@ from umbel.protocol.invite import Invite
 from umbel.protocol.model_file import ModelFile
 
 from .rows import Row, table
+from .tables import write_job
+from .wide.phone import join_with
 
 SIZES = {"small": "MLP 64-64-10", "usual": "CNN 32, 64, dense 128", "large": "MLP 784-1024-256-10"}
 _ROUNDS, _UNTIMED_ROUNDS, _PHOTOS = 9, 2, 10
@@ -38,9 +40,9 @@ def run() -> list[Row]:
 
 
 def _measure(name: str, path: Path, deployment: Deployment, browser: Any) -> Iterator[Row]:
-    model, job = ModelFile(path.read_bytes()), deployment.folder / "job.toml"
+    model, settings = ModelFile(path.read_bytes()), {"devices": 9, "rounds": 1000, "round_timeout": 600}
     title = f"{SIZES[name]} ({model.initial.size:,} weights)"
-    job.write_text(f'model = "{path}"\ndevices = 9\nrounds = 1000\nlearning_rate = 0.01\nround_timeout = 600')
+    job = write_job(deployment.folder, settings | {"model": path, "learning_rate": 0.01})
     deployment.serve(job).wait_for("Listening")
 
     with new_phone(browser) as phone:
@@ -58,15 +60,14 @@ def _measure(name: str, path: Path, deployment: Deployment, browser: Any) -> Ite
             reach(page, "choosing")
             yield Row(f"{title}: {what}", lap(), "s")
         if name == "usual":
-            yield from _reading(phone.pages[0], deployment.folder, lap)
+            yield from _photos(phone.pages[0], deployment.folder, lap)
         yield Row(f"{title}: a round", _round_seconds(phone.pages[0], model, deployment, lap), "s")
 
 
 def _round_seconds(page: Any, model: ModelFile, deployment: Deployment, lap: Callable[[], float]) -> float:
     rng, data = np.random.default_rng(0), deployment.folder / "data.npz"
     np.savez(data, x=rng.random((500, *model.input_shape), np.float32), y=rng.integers(0, 10, 500))
-    _choose_file(page, data, 500)
-    page.tap("#join")
+    join_with(page, data)
     for index in range(8):
         deployment.join(f"pi-{index}", data)
     deployment.wait_for_history(_UNTIMED_ROUNDS)
@@ -78,7 +79,7 @@ def _round_seconds(page: Any, model: ModelFile, deployment: Deployment, lap: Cal
     return seconds
 
 
-def _reading(page: Any, folder: Path, lap: Callable[[], float]) -> Iterator[Row]:
+def _photos(page: Any, folder: Path, lap: Callable[[], float]) -> Iterator[Row]:
     rng = np.random.default_rng(0)
     Image.fromarray(rng.integers(0, 256, (300, 400, 3), np.uint8)).resize((4000, 3000)).save(
         photo := io.BytesIO(), "JPEG"
@@ -89,20 +90,6 @@ def _reading(page: Any, folder: Path, lap: Callable[[], float]) -> Iterator[Row]
     page.locator("#classes [type=file]").first.set_input_files([folder / "photo.jpg"] * _PHOTOS)
     page.locator("#verdict", has_text=f"Ready: {_PHOTOS} photos").wait_for()
     yield Row("Reading a photo of 12 megapixels", lap() / _PHOTOS, "s")
-    header = ",".join([*(f"pixel_{index}" for index in range(784)), "label"])
-    for count in 100, 1000, 10_000:
-        cells = np.column_stack([rng.integers(0, 256, (count, 784)), rng.integers(0, 10, count)])
-        np.savetxt(folder / "rows.csv", cells, "%d", ",", header=header, comments="")
-        lap()
-        _choose_file(page, folder / "rows.csv", count)
-        yield Row(f"Reading a CSV file of {count:,} rows by 785 columns", lap(), "s")
-
-
-def _choose_file(page: Any, path: Path, rows: int) -> None:
-    if page.is_hidden("#file-pane"):
-        page.check("[name=kind][value=file]")
-    page.set_input_files("#file", path)
-    page.locator("#verdict", has_text=f"Ready: {rows:,} rows").wait_for()
 
 
 def _stopwatch(browser: Any) -> Callable[[], float]:

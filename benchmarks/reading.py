@@ -19,8 +19,11 @@ from typing import Any
 
 import numpy as np
 
+from tests.support.deployment import megabytes
+
 from .fashion import CACHE
 from .rows import Row, table
+from .tables import photos
 
 _PANDAS = "pandas==3.1.2"
 _ROWS_AT_A_TIME = 10_000
@@ -92,22 +95,11 @@ def run() -> list[Row]:
         peer = "pandas" if work in _TABLES else "Pillow loop"
         with TemporaryDirectory() as folder:
             path = Path(folder, "data")
-            _TABLES[work].write(path) if work in _TABLES else _write_images(path, *_FOLDERS[work])
+            _TABLES[work].write(path) if work in _TABLES else photos(path, *_FOLDERS[work])
             ours, theirs = (_in_subprocess(side, work, path) for side in ("umbel", peer))
         rows.append(Row(f"{work}: time", ours[0], "s", peer, theirs[0]))
         rows.append(Row(f"{work}: memory", ours[1], "MB", peer, theirs[1]))
     return rows
-
-
-def _write_images(path: Path, count: int, side: int) -> None:
-    from PIL import Image
-
-    noise = np.random.default_rng(0).integers(256, size=(side // 8, side // 8, 3), dtype=np.uint8)
-    path.mkdir()
-    Image.fromarray(noise).resize((side, side)).save(path / ".image", "JPEG")
-    for index in range(count):
-        (path / f"class {index % 10}").mkdir(exist_ok=True)
-        (path / f"class {index % 10}" / f"{index}.jpg").hardlink_to(path / ".image")
 
 
 def _in_subprocess(side: str, work: str, path: Path) -> list[float]:
@@ -142,15 +134,11 @@ def _reader(side: str, work: str) -> Callable[[Path], object]:
     )
 
 
-def _peak_megabytes() -> float:
-    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
-
-
 def _measure(side: str, work: str, path: str) -> list[float]:
     read = _reader(side, work)
-    before, start = _peak_megabytes(), time.process_time()
+    before, start = megabytes("self", "VmHWM"), time.process_time()
     read(Path(path))
-    return [time.process_time() - start, _peak_megabytes() - before]
+    return [time.process_time() - start, megabytes("self", "VmHWM") - before]
 
 
 if __name__ == "__main__":

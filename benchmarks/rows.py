@@ -1,6 +1,6 @@
 """One measurement, and the table that shows several."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -30,15 +30,15 @@ class Row:
     def cells(self) -> list[str]:
         target = ""
         if self.floor is not None:
-            target = f"{_number(self.floor)}x"
+            target = f"{number(self.floor)}x"
         elif self.limit is not None:
-            target = f"{'at least' if self.higher else 'at most'} {_number(self.limit)}"
+            target = f"{'at least' if self.higher else 'at most'} {number(self.limit)}"
         return [
             self.work,
-            f"{_number(self.umbel)} {self.unit}",
+            f"{number(self.umbel)} {self.unit}",
             self.peer,
-            "" if self.peer_value is None else f"{_number(self.peer_value)} {self.unit}",
-            "" if self.ratio is None else f"{_number(self.ratio)}x",
+            "" if self.peer_value is None else f"{number(self.peer_value)} {self.unit}",
+            "" if self.ratio is None else f"{number(self.ratio)}x",
             target if self.met else f"**missed:** {target}",
         ]
 
@@ -48,8 +48,12 @@ def table(rows: Iterable[Row]) -> str:
     head = ["Work", "Umbel", "Beside", "Its result", "Ratio", "Target"]
     columns = [column for column in zip(head, *map(Row.cells, rows), strict=True) if any(column[1:])]
     head, *body = zip(*columns, strict=True)
+    return markdown(head, body)
+
+
+def markdown(head: Sequence[str], body: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in [head, ["---"] * len(head), *body])
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

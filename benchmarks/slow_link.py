@@ -1,15 +1,21 @@
 """Real processes over TLS, through a proxy on loopback that gives each device a link of 40 ms round trips
-and 100 Mbit/s each way. The latency bound is the run's round trips times 40 ms. The bandwidth bound is the
-time that the busiest direction of the busiest link needs for its bytes. W1 is logistic regression on 100,000
-rows by 100 columns in batches of 1,024; what does not depend on the model travels while a step waits, so its
-target is 1.25 times the larger bound. In a cluster round each hop needs the whole of the one before, and the
-busy link changes with the centres, so its time is nearer to a sum over the hops."""
+and 100 Mbit/s each way. The latency bound is the timed round trips times 40 ms. The bandwidth bound is the
+time that the busiest direction of the busiest link needs for its bytes. The same run without the proxy shows
+how long its processes compute on these cores.
+
+W1 is logistic regression on 100,000 rows by 100 columns in batches of 1,024. What does not depend on the
+model travels while a step waits, so its target is 1.25 times the larger bound.
+
+Cluster vectors travel [in pieces](protocols.md#cluster-gossip). Nothing can travel while all 12 devices train
+on the same cores, so the target adds the time without the proxy. The larger job keeps its centres: if they
+changed, their traffic would be spread over all links, and the bandwidth bound would say little.
+"""
 
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from tests.support.deployment import Deployment, reserve_port
+from umbel.protocol.model_file import ModelFile
 
 from . import fashion
 from .delay import SlowProxy
@@ -18,50 +24,62 @@ from .tables import examples, write_job
 from .vertical import WORKLOADS, job_for, two_tables
 
 ROUND_TRIP, BITS_A_SECOND = 0.040, 100e6
+SLACK = 1.25
 
 
 def run() -> list[Row]:
     with tempfile.TemporaryDirectory() as scratch:
-        return [*_vertical(Path(scratch)), *_cluster(Path(scratch))]
+        folder = Path(scratch)
+        return [*_vertical(folder), *_cluster(folder, 64, 20), *_cluster(folder, 1258, 10, centres="kept")]
 
 
 def _vertical(scratch: Path) -> list[Row]:
     rows, settings = WORKLOADS["W1"]
     files = two_tables(scratch, rows)
-    return _rows("W1, 3 epochs", scratch, job_for(scratch, files, settings), files, slack=1.25)
+    return _rows("W1, 3 epochs", scratch, job_for(scratch, files, settings), files, computes_apart=False)
 
 
-def _cluster(scratch: Path) -> list[Row]:
-    data = examples(scratch / "rows.npz", rows=640, columns=784)
-    job = write_job(scratch, {"model": fashion.mlp(784, 64, 10)[1], "devices": 12, "rounds": 20})
+def _cluster(scratch: Path, hidden: int, rounds: int, **more: str) -> list[Row]:
+    data, model = examples(scratch / "rows.npz", rows=640, columns=784), fashion.mlp(784, hidden, 10)[1]
+    job = write_job(scratch, {"model": model, "devices": 12, "rounds": rounds, **more})
     files = {f"device-{index}": data for index in range(12)}
-    return _rows("12 devices, 50,890 weights, 20 rounds", scratch, job, files, slack=None)
+    work = f"12 devices, {ModelFile(model.read_bytes()).initial.size:,} weights, {rounds} rounds"
+    return _rows(work, scratch, job, files, computes_apart=True)
 
 
-def _rows(work: str, scratch: Path, job: Path, files: dict[str, Path], slack: float | None) -> list[Row]:
-    result, busiest = _through_proxy(scratch, job, files)
-    latency, bandwidth = result["round_trips"] * ROUND_TRIP, busiest * 8 / BITS_A_SECOND
+def _rows(work: str, scratch: Path, job: Path, files: dict[str, Path], computes_apart: bool) -> list[Row]:
+    seconds, round_trips, busiest = _through_proxy(scratch, job, files)
+    latency, bandwidth = round_trips * ROUND_TRIP, busiest * 8 / BITS_A_SECOND
+    with Deployment(tempfile.mkdtemp(dir=scratch)) as deployment:
+        direct = _train(deployment, job, files)
     return [
-        Row(work, result["train_seconds"], "s", limit=slack and slack * max(latency, bandwidth)),
-        Row(f"{work}: latency bound", latency, "s"),
-        Row(f"{work}: bandwidth bound", bandwidth, "s"),
+        Row(work, seconds, "s", limit=SLACK * max(latency, bandwidth) + computes_apart * direct),
+        Row("... latency bound", latency, "s"),
+        Row("... bandwidth bound", bandwidth, "s"),
+        Row("... without the proxy", direct, "s"),
     ]
 
 
-def _through_proxy(scratch: Path, job: Path, files: dict[str, Path]) -> tuple[dict[str, Any], int]:
+def _through_proxy(scratch: Path, job: Path, files: dict[str, Path]) -> tuple[float, int, int]:
+    """The seconds, the round trips in them, and the bytes of the busiest direction of the busiest link."""
     with (
         Deployment(tempfile.mkdtemp(dir=scratch)) as deployment,
         reserve_port() as behind,
         SlowProxy(deployment.port, behind.getsockname()[1], ROUND_TRIP, BITS_A_SECOND) as proxy,
     ):
-        deployment.serve(job, "--listen", f"127.0.0.1:{proxy.upstream}")
-        for name, path in files.items():
-            deployment.join(name, path)
-        result = deployment.finish()
-        if result["strategy"] == "vertical":  # matching is not part of the training time
-            *_, before, last = deployment.history
-            result["round_trips"] = (last["round_trips"] - before["round_trips"]) * last["epoch"]
-        return result, max(proxy.carried)
+        seconds = _train(deployment, job, files, "--listen", f"127.0.0.1:{proxy.upstream}")
+        *_, before, last = history = deployment.history
+        each = last["round_trips"] - before["round_trips"]
+        averaging = "round" in last  # takes as many as a round
+        return seconds, each * (len(history) + averaging), max(proxy.carried)
+
+
+def _train(deployment: Deployment, job: Path, files: dict[str, Path], *options: str) -> float:
+    deployment.serve(job, *options)
+    for name, path in files.items():
+        deployment.join(name, path)
+    result = deployment.finish()
+    return result["train_seconds"]
 
 
 if __name__ == "__main__":

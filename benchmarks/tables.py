@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from umbel.client.data import write_predictions as write_csv
 
@@ -51,23 +52,11 @@ def model_of(weights: int) -> tuple[Path, Path]:
     return fashion.mlp(_PIXELS, round(weights / _WEIGHTS_A_UNIT), 10)
 
 
-def cluster_job(folder: Path, devices: int, weights: int, rounds: int, **more: Any) -> Path:
-    """One step a round, on the rows in `folder`/rows.npz."""
-    settings = {"model": model_of(weights)[1], "devices": devices, "rounds": rounds, **more}
-    data = examples(folder / "rows.npz", 32 * devices, _PIXELS)
-    return write_job(folder, settings | {"local_steps": 1, "learning_rate": 0.01, "simulate.data": data})
-
-
-def vertical_job(
-    folder: Path, rows: int = 10_000, columns: int = 100, parties: int = 2, classes: int = 2
-) -> Path:
-    files = party_tables(folder, rows, columns, parties, classes)
-    job = {
-        "strategy": "vertical",
-        "model": "logistic" if classes == 2 else "softmax",
-        "parties": list(files),
-        "label_party": "party0",
-        "epochs": 3,
-        **{f"simulate.data.{name}": path for name, path in files.items()},
-    }
-    return write_job(folder, job)
+def photos(path: Path, count: int, side: int) -> Path:
+    """A folder of JPEG files in ten classes."""
+    noise = np.random.default_rng(0).integers(256, size=(side // 8, side // 8, 3), dtype=np.uint8)
+    Image.fromarray(noise).resize((side, side)).save(original := path.with_suffix(".jpg"))
+    for index in range(count):
+        (path / f"class {index % 10}").mkdir(parents=True, exist_ok=True)
+        (path / f"class {index % 10}" / f"{index}.jpg").hardlink_to(original)
+    return path

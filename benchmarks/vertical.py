@@ -25,7 +25,8 @@ WORKLOADS: dict[str, tuple[int, dict[str, Any]]] = {
 # A child's `ru_maxrss` starts from its parent's, so the command reports its own peak.
 _MEASURED = """
 import atexit, runpy
-atexit.register(lambda: print(open("/proc/self/status").read()))
+from tests.support.deployment import megabytes
+atexit.register(lambda: print(megabytes("self", "VmHWM")))
 runpy.run_module("umbel.cli", run_name="__main__")
 """
 
@@ -89,7 +90,7 @@ def _simulate(scratch: Path, rows: int, settings: dict[str, Any]) -> tuple[Any, 
     )
     if not (out / "result.json").exists():
         raise SystemExit(done.stderr)
-    peak = int(done.stdout.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    peak = float(done.stdout.split()[-1])
     result = json.loads((out / "result.json").read_text())
     check_learnt("Umbel", result["metrics"]["accuracy"])
     return result, list(map(json.loads, (out / "history.jsonl").read_text().splitlines())), peak

@@ -48,9 +48,8 @@ class ClusterGossip(Strategy):
 
     def summary(self) -> None:
         job, size = self.job, self.model.initial.size
-        self.journal.say(
-            f"Cluster gossip: {job.devices} devices, {job.round_count} rounds, {size:,} weights."
-        )
+        rounds = f"{job.round_count} round{'s' * (job.round_count != 1)}"
+        self.journal.say(f"Cluster gossip: {job.devices} devices, {rounds}, {size:,} weights.")
 
     def start(self, grid: Grid, release: bool = True) -> Result:  # pyright: ignore[reportIncompatibleMethodOverride]
         """Run the job, which holds the rounds and the timeout that Flower's `start` takes as arguments.

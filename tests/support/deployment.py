@@ -38,6 +38,11 @@ def wait_until(condition, explain=lambda: "", patience=PATIENCE):
     return value
 
 
+def megabytes(pid, measure):
+    """Resident memory: VmRSS now, or VmHWM at its peak. getrusage's peak is inherited from the parent."""
+    return int(Path(f"/proc/{pid}/status").read_text().split(f"{measure}:")[1].split()[0]) * 1024 / 1e6
+
+
 class Process:
     """One command, with all its output in a log."""
 
@@ -71,9 +76,7 @@ class Process:
         assert text in self.log, self.log
 
     def megabytes(self, measure="VmRSS"):
-        """Resident memory. VmHWM is its peak."""
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split(f"{measure}:")[1].split()[0]) * 1024 / 1e6
+        return megabytes(self.pid, measure)
 
     def signal(self, number):
         self.popen.send_signal(number)
