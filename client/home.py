@@ -2,6 +2,7 @@
 
 home.json    the format, the device's name and lasting key, and the run that wrote each file
 earlier/N/   a run's files, copied before a later run first replaced one of them
+session      on a SuperNode only, and sealed: its state between two messages
 the rest     the strategy's files, such as model.tflite
 """
 

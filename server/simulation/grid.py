@@ -81,5 +81,5 @@ class LocalGrid(StandaloneGrid):
 
 
 def local_grid(devices: list[Device], processes: int = 1, intercept: Intercept | None = None) -> LocalGrid:
-    app = client_app(lambda context: devices[int(context.node_config["partition-id"])], resident=True)
+    app = client_app(lambda context: devices[int(context.node_config["partition-id"])])
     return LocalGrid(app, len(devices), processes, intercept)

@@ -14,7 +14,7 @@ _FILES, _LINES = "files", "lines"
 _devices: dict[int, Device] = {}
 _files: dict[str, bytes | bool] = {}  # what the current message has written, or False for a removal
 _lines: list[str] = []
-_resident = client_app(lambda context: _devices[int(context.node_config["partition-id"])], resident=True)
+_resident = client_app(lambda context: _devices[int(context.node_config["partition-id"])])
 
 app = ClientApp()
 

@@ -82,7 +82,9 @@ class Bench:
         def device_for(context):
             name = names[context.node_config["partition-id"]]
             if not resident:
+                dump = self.devices[name].dump()
                 self.restart(name)
+                self.devices[name].restore(dump)
             return self.devices[name]
 
         def intercept(message, deliver):
@@ -95,7 +97,7 @@ class Bench:
             return reply
 
         self.strategy = ClusterGossip(self.job, self.model, self.journal, fixed_fleet=True)
-        with LocalGrid(client_app(device_for, resident), len(names), intercept=intercept) as grid:
+        with LocalGrid(client_app(device_for), len(names), intercept=intercept) as grid:
             grid.get_node_ids = lambda: [FIRST_NODE + i for i, n in enumerate(names) if n not in self.offline]
             self.result = self.strategy.start(grid)
         return self

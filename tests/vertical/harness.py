@@ -94,7 +94,14 @@ class Federation:
 
     def run(self, job=None):
         devices = list(self.devices.values())
-        app = client_app(lambda context: devices[context.node_config["partition-id"]], self.resident)
+
+        def device_for(context):
+            device = devices[context.node_config["partition-id"]]
+            if not self.resident:
+                device.restore(device.dump())
+            return device
+
+        app = client_app(device_for)
         watch = self.sightings.append if self.record else None
         self.strategy = ThirdPartyActivation(job or self.job, watch=watch)
         with LocalGrid(app, len(devices), 1, self._intercept if self.record or self.lose else None) as grid:
