@@ -14,6 +14,7 @@ PREDICTION_BITS = 4
 _WINDOW_CELLS = 1 << 18
 _DISTANT_CELLS = 1 << 16  # whose `E` crosses a slow link while one step waits, and so holds up no other
 _FORWARD_CELLS = 1 << 18
+_POLLED_CELLS = 1 << 22  # of all parties together
 _SCORED_CELLS = 1 << 21
 
 
@@ -26,6 +27,7 @@ class Sweep:
     batches_of: int  # the sweep that drew these batches: this one, or an earlier one whose `E` was kept
     keep: bool  # a later sweep will use the same batches
     distant: bool = False  # round trips are long, and transfers can overlap with them
+    polled: bool = False  # round trips take seconds, as on stock Flower, so fewer are worth more memory
 
     @property
     def trains(self) -> bool:
@@ -59,7 +61,8 @@ class Window:
 def windows(plan: Plan, sweep: Sweep) -> list[Window]:
     widest = max(*plan.widths.values(), *(4 * width for width in plan.layers))
     if not sweep.trains:
-        parts = even_parts(sweep.rows, max(64, _FORWARD_CELLS // widest))
+        room = max(_FORWARD_CELLS, sweep.polled * _POLLED_CELLS // len(plan.widths))
+        parts = even_parts(sweep.rows, max(64, room // widest))
         return [
             Window(index, index, 1, part.start, part.stop - part.start) for index, part in enumerate(parts)
         ]

@@ -125,10 +125,11 @@ class Attempt:
         return plan
 
     def _sweep(self, purpose: str, epoch: int, rows: int, keep: bool) -> Sweep:
-        number = self._parties.next_number()
+        parties = self._parties
+        number = parties.next_number()
         batches_of = self._batches.pop(purpose, number)
-        sweep = Sweep(number, purpose, epoch, rows, batches_of, keep, self._parties.distant)
-        Conductor(self._parties, self.plan, self._dealer, self._keeper, sweep).run()
+        sweep = Sweep(number, purpose, epoch, rows, batches_of, keep, parties.distant, parties.polled)
+        Conductor(parties, self.plan, self._dealer, self._keeper, sweep).run()
         if keep:
             self._batches[purpose] = sweep.batches_of
         return sweep

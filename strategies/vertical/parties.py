@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, TypeVar
 
 from ...protocol.errors import InputError, UmbelError, suggest
@@ -15,7 +16,7 @@ from ..fleet import Fleet, Missing
 
 T = TypeVar("T")
 
-_NEAR_SECONDS = 0.005
+_NEAR_SECONDS, _POLLED_SECONDS = 0.005, 1.0
 
 
 class Interrupted(UmbelError):
@@ -46,6 +47,11 @@ class Parties:
     def distant(self) -> bool:
         """Whether there is waiting worth overlapping, judged by the quickest round trip to everyone."""
         return self.overlaps and self._quickest > _NEAR_SECONDS
+
+    @cached_property
+    def polled(self) -> bool:
+        """It never changes, because later sweeps use what was kept of an earlier one's windows."""
+        return not self.overlaps and _POLLED_SECONDS < self._quickest < math.inf
 
     def next_number(self) -> int:
         """For a sweep or a rebase."""

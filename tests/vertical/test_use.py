@@ -12,8 +12,10 @@ from vertical.reference import ACTIVATIONS, OUTPUTS
 from support.command import umbel
 from umbel.protocol.errors import InputError
 from umbel.protocol.vertical import messages as m
+from umbel.protocol.vertical import sweep
 from umbel.server import simulate
 from umbel.server.simulation.vertical import open_model, predict
+from umbel.strategies.vertical import parties
 
 
 def mixed_columns(output, seed):
@@ -23,6 +25,23 @@ def mixed_columns(output, seed):
     shop["shop_0"] = np.where(np.arange(300) % 20, (1e6 + 3 * shop["shop_0"]).astype(str), "")
     shop["shop_1"] = shop["shop_1"] * 1e-5 * (1 + 9 * seed)
     return columns
+
+
+@pytest.mark.parametrize("model", [{}, {"model": "mlp", "hidden": [4]}], ids=str)
+def test_a_grid_that_polls_scores_in_fewer_round_trips(monkeypatch, model):
+    def run():
+        federation = Federation(make_columns(rows=3000), model | {"epochs": 2}, consents=["predict"]).run()
+        metrics = federation.outcome["metrics"]
+        federation.run(dataclasses.replace(federation.job, task="predict"))
+        lines = federation.devices["bank"].store.get("predictions.csv").decode().splitlines()[1:]
+        return federation.outcome["round_trips"], metrics, [float(line.split(",")[-1]) for line in lines]
+
+    monkeypatch.setattr(sweep, "_FORWARD_CELLS", 1)
+    many, metrics, scores = run()
+    monkeypatch.setattr(parties, "_POLLED_SECONDS", 0)
+    few, polled_metrics, polled_scores = run()
+    assert few < many / 3 and polled_metrics == pytest.approx(metrics, abs=0.02)
+    assert polled_scores == pytest.approx(scores, abs=0.05) and np.std(scores) > 0.1
 
 
 def in_the_clear(path, columns):
