@@ -20,8 +20,9 @@ _PATIENCE = 1800
 
 
 def run() -> list[Cell]:
-    with ThreadPoolExecutor(2) as pool:
-        return [cell for cell in pool.map(lambda one: measure(one, STOCK_FLOWER), FEATURES) if cell.seconds]
+    with ThreadPoolExecutor(2) as pool:  # the longest are listed last, and begun first
+        cells = list(pool.map(lambda feature: measure(feature, STOCK_FLOWER), reversed(FEATURES)))
+    return [cell for cell in reversed(cells) if cell.seconds]
 
 
 def _in_a_namespace(job: Job) -> float:

@@ -30,7 +30,12 @@ def loading_model(path: Path, batch_size: int) -> Iterator[Callable[[], ModelFil
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch) / _TRAINABLE
         with _child("umbel.cli", "export", path.absolute(), "--out", out, "--batch-size", batch_size) as wait:
-            yield lambda: wait() or ModelFile(out.read_bytes(), str(path))
+
+            def exported() -> ModelFile:
+                wait()
+                return ModelFile(out.read_bytes(), str(path))
+
+            yield exported
 
 
 def load_model(path: Path, batch_size: int) -> ModelFile:

@@ -67,7 +67,7 @@ def join_with(page: Any, data: Path) -> None:
         row = page.locator("#classes li").nth(index)
         row.locator(".class-name").fill(folder.name)
         row.locator("[type=file]").set_input_files(sorted(folder.iterdir()))
-    page.locator("#verdict.good", has_text=ready).wait_for()
+    page.locator("#verdict[data-tone=good]", has_text=ready).wait_for()
     page.tap("#join")
 
 

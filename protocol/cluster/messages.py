@@ -78,8 +78,8 @@ class Shape:
     def words_of(self, part: int) -> slice:
         return slice(self.vector_words * part // self.parts, self.vector_words * (part + 1) // self.parts)
 
-    def is_tally(self, words: np.ndarray | None) -> bool:
-        return words is not None and (words.dtype, words.shape) == (np.uint64, (self.tally_words,))
+    def is_tally(self, words: np.ndarray) -> bool:
+        return (words.dtype, words.shape) == (np.uint64, (self.tally_words,))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import reduce
 from random import Random
 from typing import Any
 
@@ -147,7 +148,7 @@ class Exchange:
                 self.drop(table, _LOST_A_MEMBER)
             elif names := table.contributors:
                 groups = [names] if self.job.combine == "sum" else [[name] for name in names]
-                table.tally = np.sum([masked[name].tally for name in names], axis=0)
+                table.tally = reduce(np.add, [masked[name].tally for name in names])
                 table.sums = [
                     _add([(masked.pop(name).vector, tails[name]) for name in group]) for group in groups
                 ]

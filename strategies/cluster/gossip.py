@@ -4,6 +4,7 @@ Each part of the vector moves on as soon as it arrives, so the four transfers of
 """
 
 from collections.abc import Iterator
+from functools import reduce
 from random import Random
 from typing import TYPE_CHECKING, Any
 
@@ -80,7 +81,7 @@ class Gossip:
                 self._lose(table, reply)
                 continue
             if isinstance(reply, Combined) and table.tally is not None:
-                table.tally += reply.padded_masks
+                table.tally = table.tally + reply.padded_masks
                 table.pad = Pad(exchange.cards[table.centre], reply.pad)
             if reply.parcel:
                 parcels[table.centre] = reply.parcel
@@ -105,7 +106,7 @@ class Gossip:
 
     def _take_results(self, part: int, replies: Replies) -> None:
         """The last part of a result goes with the next plan."""
-        exchange, last = self._exchange, part == self._shape.parts - 1
+        last = part == self._shape.parts - 1
         for table, reply in self._of_tables(replies):
             members = set(table.cluster.members)
             if not isinstance(reply, Mixed) or (reply.result and reply.result.keys.keys() != members):
@@ -118,14 +119,14 @@ class Gossip:
                         name: Ahead(self._serial, result.only_for(name)) for name in members - {table.centre}
                     }
                     self._fleet.post(ahead, Done, trailing=True)
-            if (
-                last
-                and table.centre == self._collector
-                and self._counted
-                and self._shape.is_tally(reply.pads)
-            ):
-                exchange.total = np.sum([one.tally for one in self._counted], axis=0) - reply.pads  # pyright: ignore
-                exchange.counted = sum(len(one.contributors) for one in self._counted)
+            if last and table.centre == self._collector:
+                self._open_total(reply.pads)
+
+    def _open_total(self, pads: np.ndarray | None) -> None:
+        tallies = [table.tally for table in self._counted if table.tally is not None]
+        if tallies and pads is not None and self._shape.is_tally(pads):
+            self._exchange.total = reduce(np.add, tallies) - pads
+            self._exchange.counted = sum(len(table.contributors) for table in self._counted)
 
     def _of_tables(self, replies: Replies) -> Iterator[tuple[Table, Any]]:
         """What a centre says of later parts, once it has been lost, means nothing."""
@@ -147,9 +148,8 @@ class Gossip:
         centre, offered = table.centre, self._offered[table.centre]
         if self._exchange.job.targets_drawn_by == "centres" and offered:
             offered = choices_of(centre, offered, self._last.get(centre, ()))
-        return reply.parcel.sender == self._exchange.cards[centre] and reply.parcel.keys.keys() <= set(
-            offered
-        )
+        sender, addressees = reply.parcel.sender, reply.parcel.keys.keys()
+        return sender == self._exchange.cards[centre] and addressees <= set(offered)
 
     def _lose(self, table: Table, reply: Any) -> None:
         self._exchange.lose(table.centre, reply)
