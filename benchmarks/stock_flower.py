@@ -1,7 +1,7 @@
 """The same features under `flwr run`, from the start of a SuperLink and its SuperNodes in a loopback-only
 network namespace. A round trip takes seconds there, for polling and for starting a process, so the jobs are
-shorter: one round of 3 devices, or one epoch in batches of a third. For the same reason long histories
-and large fleets are left out, and features run two at a time."""
+shorter: one round of 3 devices, or one epoch of at most four steps. For the same reason long histories and
+large fleets are left out, and features run two at a time."""
 
 import json
 import sys
@@ -50,9 +50,8 @@ def _flwr_run(nodes: dict[str, dict[str, object]], job: str, out: str, until: in
         return until is not None and history.exists() and history.read_text().count("\n") >= until
 
     wait_until(lambda: far_enough() or not running.running, lambda: running.log, _PATIENCE)
-    assert far_enough() or json.loads(Path(out, "result.json").read_text())["status"] == "finished", (
-        running.log
-    )
+    result = Path(out, "result.json")
+    assert far_enough() or (result.exists() and '"finished"' in result.read_text()), running.log
 
 
 STOCK_FLOWER = Interface(

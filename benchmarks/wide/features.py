@@ -38,7 +38,7 @@ def _vertical_job(
     settings = {"strategy": "vertical", "model": model, "parties": list(files), "label_party": "party0"}
     settings |= {"epochs": 3} | way.vertical
     if "steps" in settings:
-        settings["batch_size"] = rows // settings.pop("steps")
+        settings["batch_size"] = min(rows // settings.pop("steps"), 50_000)
     return Job(deployment, settings, files)
 
 
