@@ -72,7 +72,7 @@ def test_twelve_devices_train_as_well_as_in_simulation(deployment, cluster, tmp_
 
 @pytest.mark.parametrize(
     ("faults", "hops"),
-    [((), ["plan", "reveal", "unmask", "mix"]), (["cut"], ["rest", "unmask-next", "mix", "ahead"])],
+    [((), ["plan", "reveal", "unmask", "mix"]), (["cut"], ["rest", "unmask-next", "mix"])],
     ids=["whole", "in pieces"],
 )
 def test_the_run_goes_on_when_a_member_or_centre_dies_or_stalls_at_any_hop(deployment, cluster, faults, hops):

@@ -11,6 +11,7 @@ from support.link import note
 from umbel.protocol import letters, wire
 from umbel.protocol.errors import InputError
 from umbel.protocol.letters import Letter
+from umbel.protocol.messages import VERSION
 from umbel.protocol.wire import Packet
 from umbel.server.link import LinkGrid
 from umbel.server.link.port import check_room_for
@@ -40,7 +41,7 @@ def test_idle_connections_give_way_to_devices(federation):
     "message",
     [
         b"nonsense",
-        next(Packet(wire.JOIN, 1, [b"\xc1"]).chunks()),
+        next(Packet(wire.JOIN, VERSION, [b"\xc1"]).chunks()),
         next(Packet(wire.REPLY, 1, [b""]).chunks()),
         next(Packet(wire.JOIN, 1, [bytes(10_000)]).chunks()),
         bytes(100_000),
