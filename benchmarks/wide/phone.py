@@ -66,6 +66,7 @@ def join_with(page: Any, data: Path) -> None:
             page.tap("#add-class")
         row = page.locator("#classes li").nth(index)
         row.locator(".class-name").fill(folder.name)
+        row.locator(".class-name").blur()  # as opening a file dialog does
         row.locator("[type=file]").set_input_files(sorted(folder.iterdir()))
     page.locator("#verdict[data-tone=good]", has_text=ready).wait_for()
     page.tap("#join")

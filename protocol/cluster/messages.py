@@ -33,7 +33,7 @@ from .masks import Mask
 CENSUS, TRAIN, AVERAGE, EVALUATE = "census", "train", "average", "evaluate"
 SCORE_WORDS = 4  # weight, weighted loss, weighted accuracy, and how many losses were too large to add
 
-MAX_PARTS = 8
+MAX_PARTS = 16
 
 LISTENING, TOO_LARGE, NOT_FINITE, NO_RESULT = "listening", "too large", "not finite", "no result"
 MISSED = "missed"

@@ -9,7 +9,7 @@ from ...protocol.cluster.messages import MAX_PARTS, Shape
 _LEAST_BYTES, _LEAST_BYTES_A_DEVICE = 48 << 10, 2 << 10
 # Losing a device while its tail travels costs its cluster the round, and not just its pod. So the tail is
 # no more than a usual link carries during hop 2.
-_TAIL_BYTES = 256 << 10
+_TAIL_BYTES = 512 << 10
 
 
 def in_pieces(shape: Shape) -> Shape:

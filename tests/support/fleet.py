@@ -110,7 +110,7 @@ def cut_vectors(monkeypatch):
     """Have the local grid pass for one that overlaps, and cut even a tiny model's vector."""
     in_turn = LocalGrid.send_and_receive
     monkeypatch.setattr(LocalGrid, "send_and_receive", lambda *a, **k: iter(in_turn(*a, **k)))
-    monkeypatch.setattr(pieces, "_LEAST_BYTES", 16)
+    monkeypatch.setattr(pieces, "_LEAST_BYTES", 32)
     monkeypatch.setattr(pieces, "_LEAST_BYTES_A_DEVICE", 0)
     monkeypatch.setattr(pieces, "_TAIL_BYTES", 80)
 
