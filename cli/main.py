@@ -23,7 +23,6 @@ COMMANDS = {
     "invite": "Make another invite to a federation",
     "revoke": "Bar a device from a federation",
 }
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def main(argv: Sequence[str] | None = None, run: Callable[[list[str]], int] | None = None) -> int:
@@ -78,16 +77,6 @@ def say(text: str) -> None:
 def interrupt_on_termination() -> None:
     """Have `systemctl stop` end the command as tidily as Ctrl-C does."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-
-
-def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks rather than unmap them: faults on fresh pages took a third of a run with
-    ten million weights. It raises the peak a little, so devices go without."""
-    import ctypes
-
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 
 
 def _fail(message: str, status: int) -> int:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from ..protocol.errors import InputError
 from ..protocol.invite import Address
-from .main import interrupt_on_termination, keep_freed_memory, say
+from ..protocol.memory import keep_freed_memory
+from .main import interrupt_on_termination, say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .main import keep_freed_memory
+from ..protocol.memory import keep_freed_memory
 
 
 def add_job(parser: ArgumentParser) -> None:

@@ -21,14 +21,6 @@ _MAX_BACKLOG = 1024  # pongs that a peer asked for and has not read
 _WOULD_BLOCK = (ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
-def reuse_freed_memory() -> None:
-    """Once glibc has seen a large block freed, it keeps smaller ones rather than unmapping them.
-
-    Otherwise every large message lands on fresh pages, whose faults cost more than its encryption.
-    """
-    bytes(16 << 20)
-
-
 class Channel:
     """Methods raise OSError once the connection is of no more use."""
 

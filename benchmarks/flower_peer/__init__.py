@@ -21,7 +21,7 @@ def measure(module: str, *arguments: object, keras: bool = False) -> dict[str, f
     if not loopback.available():
         raise SystemExit(f"Running Flower {loopback.NEEDS}.")
     requirements = [f"flwr[simulation]=={version('flwr')}"]
-    requirements += [f"{name}=={version(name)}" for name in ("tensorflow", "keras") if keras]
+    requirements += [f"{name}=={version(name)}" for name in ("tensorflow", "keras", "ml-dtypes") if keras]
     python = python_with("flower-keras" if keras else "flower", *requirements)
     # Imported and not run as a script, so that Ray's actors keep the module's caches between messages.
     call = f"import json, {__name__}.{module} as peer; print(json.dumps(peer.main(*{arguments!r})))"

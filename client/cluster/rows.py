@@ -10,6 +10,7 @@ from ...protocol.cluster.trained import class_count
 from ...protocol.errors import InputError
 from ...protocol.model_file import ModelFile
 from ..data import Examples, load_examples
+from ..data.archives import Archive
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Rows:
         return len(self.x)
 
 
-def read_examples(path: Path, job: ClusterJob, model: ModelFile) -> Examples:
+def read_examples(path: Path | Archive, job: ClusterJob, model: ModelFile) -> Examples:
     labels = "classes" if class_count(model.loss, model.outputs) else "numbers"
     return load_examples(
         path, job.label, model.input_shape, model.input_dtype, model.input_limit, labels, job.features

@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from dataclasses import dataclass
 from math import prod
 from pathlib import Path
 from tokenize import TokenError
@@ -19,7 +20,18 @@ _ANY_EXPANSION_BYTES = 256 << 20
 _DAMAGE = (zipfile.BadZipFile, zlib.error, TokenError, SyntaxError, ValueError, EOFError, RuntimeError)
 
 
-def read_archive(path: Path, labelled: bool) -> tuple[np.ndarray, np.ndarray | None]:
+@dataclass(frozen=True, eq=False)
+class Archive:
+    name: str
+    x: np.ndarray
+    y: np.ndarray | None
+
+
+def is_archive(path: Path) -> bool:
+    return path.suffix.lower() in (".npz", ".npy") and not path.is_dir()
+
+
+def read_archive(path: Path, labelled: bool) -> Archive:
     try:
         with zipfile.ZipFile(path) as archive:
             x = _array(path, archive, "x")
@@ -34,7 +46,7 @@ def read_archive(path: Path, labelled: bool) -> tuple[np.ndarray, np.ndarray | N
         ) from None
     if y is not None and len(y) != len(x):
         raise InputError(f"{path} has {len(x)} examples in x and {len(y)} labels in y.")
-    return x, y
+    return Archive(str(path), x, y)
 
 
 def _array(path: Path, archive: zipfile.ZipFile, name: str) -> np.ndarray:

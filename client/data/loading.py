@@ -9,7 +9,7 @@ import numpy as np
 
 from ...protocol.errors import InputError
 from ...protocol.names import column_key
-from .archives import read_archive
+from .archives import Archive, is_archive, read_archive
 from .cells import shown
 from .examples import Examples
 from .images import is_image, read_images
@@ -19,7 +19,7 @@ from .table import Table
 
 
 def load_examples(
-    path: str | Path,
+    path: str | Path | Archive,
     label: str | None,
     input_shape: Sequence[int],
     input_dtype: str = "float32",
@@ -27,19 +27,21 @@ def load_examples(
     labels: str | None = "classes",
     columns: Sequence[str] | None = None,
 ) -> Examples:
-    """Read an .npz, a CSV file or images.
+    """Read an .npz, a CSV file or images, or take an archive that has been read.
 
     `labels` is "classes", "numbers", or None for prediction. Tokens must be below `input_limit`.
     Images, and an .npz of bytes, stay uint8; anything else becomes `input_dtype`.
     """
-    path, shape, dtype = Path(path), tuple(input_shape), np.dtype(input_dtype)
-    if path.is_dir() or is_image(path):
-        examples = read_images(path, shape, labels)
-    elif path.suffix.lower() in (".npz", ".npy"):
-        x, y = read_archive(path, labelled=labels is not None)
-        examples = Examples(str(path), x, array_labels(str(path), y, labels))
+    shape, dtype = tuple(input_shape), np.dtype(input_dtype)
+    source = path if isinstance(path, Archive) else Path(path)
+    if isinstance(source, Path) and is_archive(source):
+        source = read_archive(source, labelled=labels is not None)
+    if isinstance(source, Archive):
+        examples = Examples(source.name, source.x, array_labels(source.name, source.y, labels))
+    elif source.is_dir() or is_image(source):
+        examples = read_images(source, shape, labels)
     else:
-        examples = _read_csv(path, label, dtype, labels, columns)
+        examples = _read_csv(source, label, dtype, labels, columns)
     x = _shaped(examples, shape)
     return replace(examples, x=_typed(examples.name, x, dtype, input_limit))
 

@@ -15,8 +15,9 @@ from websockets.http11 import Request, Response
 from websockets.protocol import State
 
 from ...protocol.admission import LONGEST_BACK_OFF, Farewell
-from ...protocol.channel import Channel, reuse_freed_memory
+from ...protocol.channel import Channel
 from ...protocol.errors import InputError, ProtocolError
+from ...protocol.memory import reuse_freed_memory
 from ...protocol.wire import Packet
 from .dial import dial
 from .session import Session

@@ -14,9 +14,9 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from ...protocol.channel import reuse_freed_memory
 from ...protocol.errors import InputError, ProtocolError
 from ...protocol.invite import Address
+from ...protocol.memory import reuse_freed_memory
 from .connection import Connection
 from .limits import Limits
 from .pages import Route

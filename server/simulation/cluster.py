@@ -13,6 +13,7 @@ from flwr.app import Message
 from ...client.cluster.learner import open_model
 from ...client.cluster.rows import label_names, read_examples, rows_for
 from ...client.data import Examples
+from ...client.data.archives import Archive, is_archive, read_archive
 from ...client.device import Device
 from ...client.storage import MemorySource, NoStore
 from ...protocol import messages
@@ -64,14 +65,13 @@ class SimulatedFleet:
         assert isinstance(job, ClusterJob)
         job.check_min_group(job.min_group or DEFAULT_MIN_GROUP)
         self.job, self.job_file = job, dataclasses.replace(job_file, job=job)
+        # Archives are the one kind of data that can be read without the model, so while it is being exported.
+        tests = [job_file.path(self.settings.test)] if self.settings.test else []
+        sources = [read_archive(p, labelled=True) if is_archive(p) else p for p in (files or [data]) + tests]
         self.model = model = loading() if loading else load_model(job_file.path(job.model), job.batch_size)
         limits.check(job, model, wide=False)
-        parsed = any(
-            path.suffix.lower() != ".npz" for path in files
-        )  # that is as quick to read as to pass on
-        read = partial(read_examples, job=job, model=model)
-        sets = map_in_forks(read, files) if parsed else list(map(read, files or [data]))
-        test = read_examples(job_file.path(self.settings.test), job, model) if self.settings.test else None
+        sets = _fitted(sources, job, model)
+        test = sets.pop() if tests else None
         _check(job, model, sets, test)
         self.rehearsal = Rehearsal(model, None if test is None else _tester(model, test))
         self.data = dict(zip(_names(files), sets, strict=True)) if files else self._split(sets[0])
@@ -116,6 +116,15 @@ def _device_files(data: Path) -> list[Path]:
     tables = [path for path in inside if path.suffix.lower() in _DATA_SUFFIXES]
     holds_classes = not nested and len(tables) < sum(map(Path.is_dir, inside))
     return [] if holds_classes else sorted(nested + tables)
+
+
+def _fitted(sources: list[Path | Archive], job: ClusterJob, model: ModelFile) -> list[Examples]:
+    """Files are parsed on all cores. Each archive is let go of as soon as it has been converted."""
+    read = partial(read_examples, job=job, model=model)
+    paths = [source for source in sources if isinstance(source, Path)]
+    parsed = dict(zip(paths, map_in_forks(read, paths), strict=True))
+    taken = (sources.pop(0) for _ in range(len(sources)))
+    return [parsed[source] if isinstance(source, Path) else read(source) for source in taken]
 
 
 def _names(files: list[Path]) -> list[str]:

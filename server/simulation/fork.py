@@ -32,11 +32,11 @@ def usable_processes() -> int:
 def map_in_forks(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`work` on each item, on all cores. An `UmbelError` is raised for the first item that has one."""
 
-    def attempt(batch: Sequence[T]) -> list[R | UmbelError]:
+    def attempt(item: T) -> R | UmbelError:
         try:
-            return [work(item) for item in batch]
+            return work(item)
         except UmbelError as error:
-            return [error]
+            return error
 
     results: list[R] = []
     with ExitStack() as stack:
@@ -45,18 +45,22 @@ def map_in_forks(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         for start in range(0, len(items), count):  # one at a time each, so that few results exist twice
             own, *others = items[start : start + count]
             for fork, item in zip(forks, others, strict=False):
-                fork.begin([item])
-            for result in attempt([own]) + [fork.result()[0] for fork in forks[: len(others)]]:
+                fork.begin(item)
+            for result in [attempt(own), *(fork.result() for fork in forks[: len(others)])]:
                 if isinstance(result, UmbelError):
                     raise result
                 results.append(result)
     return results
 
 
+class _Failure(str):
+    """The traceback of what `work` raised."""
+
+
 class Fork:
     """Each `begin` is followed by a `result`. What `work` changes stays in the fork, for its next call."""
 
-    def __init__(self, work: Callable[[Any], list[Any]]) -> None:
+    def __init__(self, work: Callable[[Any], Any]) -> None:
         context = multiprocessing.get_context("fork")
         self._memory = os.memfd_create("umbel")
         self._pipe, theirs = context.Pipe()
@@ -69,12 +73,12 @@ class Fork:
         with suppress(ConnectionError):  # `result` reports it
             self._put(argument, self._pipe)
 
-    def result(self) -> list[Any]:
+    def result(self) -> Any:
         try:
             answer = self._take(self._pipe)
         except (EOFError, ConnectionError) as error:
             raise UmbelError("A simulation process died, most likely for lack of memory.") from error
-        if isinstance(answer, str):
+        if isinstance(answer, _Failure):
             raise RuntimeError(f"A simulated device failed.\n{answer}")
         return answer
 
@@ -84,15 +88,16 @@ class Fork:
         self._process.join()
         os.close(self._memory)
 
-    def _serve(self, work: Callable[[Any], list[Any]], pipe: Connection) -> None:
+    def _serve(self, work: Callable[[Any], Any], pipe: Connection) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         self._pipe.close()
         with suppress(EOFError, ConnectionError):
-            while argument := self._take(pipe):
+            while True:
+                argument = self._take(pipe)
                 try:
                     self._put(work(argument), pipe)
                 except Exception:
-                    self._put(traceback.format_exc(), pipe)
+                    self._put(_Failure(traceback.format_exc()), pipe)
         os._exit(0)
 
     def _put(self, value: Any, pipe: Connection) -> None:
