@@ -6,9 +6,10 @@ how long its processes compute on these cores.
 W1 is logistic regression on 100,000 rows by 100 columns in batches of 1,024. What does not depend on the
 model travels while a step waits, so its target is 1.25 times the larger bound.
 
-Cluster vectors travel [in pieces](protocols.md#cluster-gossip). Nothing can travel while all 12 devices train
-on the same cores, so the target adds the time without the proxy. The larger job keeps its centres: if they
-changed, their traffic would be spread over all links, and the bandwidth bound would say little.
+Cluster vectors travel [in pieces](protocols.md#cluster-gossip), and the time includes the final average. No
+transfer can overlap training, which needs the last result and yields the next vector. Here 12 devices share
+the machine's cores for it, so a cluster job's target adds the time without the proxy. The larger jobs keep
+their centres: if those changed, their traffic would be spread over all links, and the bound would say little.
 """
 
 import tempfile
@@ -18,6 +19,7 @@ from tests.support.deployment import Deployment, reserve_port
 from umbel.protocol.model_file import ModelFile
 
 from . import fashion
+from .against_flower import A2
 from .delay import SlowProxy
 from .rows import Row, table
 from .tables import examples, write_job
@@ -30,7 +32,13 @@ SLACK = 1.25
 def run() -> list[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        return [*_vertical(folder), *_cluster(folder, 64, 20), *_cluster(folder, 1258, 10, centres="kept")]
+        a2 = {"hidden": A2["hidden"], "rounds": A2["rounds"], "centres": "kept"}
+        return [
+            *_vertical(folder),
+            *_cluster(folder, hidden=64, rounds=20, local_steps=20),
+            *_cluster(folder, **a2, local_steps=1),
+            *_cluster(folder, **a2, local_steps=20),
+        ]
 
 
 def _vertical(scratch: Path) -> list[Row]:
@@ -39,11 +47,17 @@ def _vertical(scratch: Path) -> list[Row]:
     return _rows("W1, 3 epochs", scratch, job_for(scratch, files, settings), files, computes_apart=False)
 
 
-def _cluster(scratch: Path, hidden: int, rounds: int, **more: str) -> list[Row]:
+def _cluster(scratch: Path, hidden: int, rounds: int, local_steps: int, **more: str) -> list[Row]:
     data, model = examples(scratch / "rows.npz", rows=640, columns=784), fashion.mlp(784, hidden, 10)[1]
-    job = write_job(scratch, {"model": model, "devices": 12, "rounds": rounds, **more})
+    job = write_job(
+        scratch, {"model": model, "devices": 12, "rounds": rounds, "local_steps": local_steps, **more}
+    )
     files = {f"device-{index}": data for index in range(12)}
-    work = f"12 devices, {ModelFile(model.read_bytes()).initial.size:,} weights, {rounds} rounds"
+    weights, steps = (
+        ModelFile(model.read_bytes()).initial.size,
+        f"{local_steps} step{'s' * (local_steps > 1)}",
+    )
+    work = f"12 devices, {weights:,} weights, {rounds} rounds of {steps}"
     return _rows(work, scratch, job, files, computes_apart=True)
 
 

@@ -22,7 +22,7 @@ from . import codec
 from .errors import ProtocolError
 from .keys import Card
 
-VERSION = 2
+VERSION = 3
 RECORD = "umbel"
 MESSAGE_TYPE = "train"
 MAX_MESSAGE_BYTES = 256 << 20

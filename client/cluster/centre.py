@@ -35,7 +35,7 @@ def combine(seat: Seat[ClusterJob], plan: Plan, request: Unmask) -> tuple[Combin
     shape, seeds = plan.shape, _open_seeds(seat, plan, request)
     groups = [[one] for one in seeds] if seat.job.combine == "set" else [seeds] if seeds else []
     rows = np.zeros((len(groups), shape.vector_words), ring.word(shape.wide))
-    tally, pad = np.zeros(shape.tally_words, np.uint64), os.urandom(32)
+    tally, pad = np.zeros(shape.tally_words, shape.tally_word), os.urandom(32)
     for row, group in zip(rows, groups, strict=True):
         own, pairs = [-one.own for one in group], [-mask for one in group for mask in one.pairs]
         masks.apply(own, tally, row)
@@ -82,7 +82,7 @@ def mix(seat: Seat[ClusterJob], plan: Plan, own: Combination, request: Mix) -> M
             mixed = mixing.mix(sums, job.mix, job.trim)
             result = wrap(keyring, members, as_bytes(mixed), "result", plan.serial, part)
     if request.pads:
-        pads = np.zeros(plan.shape.tally_words, np.uint64)
+        pads = np.zeros(plan.shape.tally_words, plan.shape.tally_word)
         for pad in request.pads:
             masks.apply([Mask(unseal(keyring, pad.centre, pad.seed, "pad", plan.serial))], pads)
     return Mixed(result, pads)

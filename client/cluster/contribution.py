@@ -63,7 +63,7 @@ def average(learner: Learner, shape: Shape) -> Contribution:
     if learner.copy.result is None:
         return Passed(NO_RESULT)
     try:
-        return _tally_only(ring.encode(learner.copy.result, shape.fleet, wide=True), shape)
+        return _tally_only(ring.encode(learner.copy.result, shape.fleet, shape.wide), shape)
     except OverflowError:
         return Passed(TOO_LARGE)
 

@@ -22,6 +22,7 @@ On the link a long vector travels in pieces, so that transfers overlap with each
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,7 @@ from ..keys import Card
 from ..messages import message
 from ..sealing import Parcel, Sealed
 from .masks import Mask
+from .ring import word
 
 CENSUS, TRAIN, AVERAGE, EVALUATE = "census", "train", "average", "evaluate"
 SCORE_WORDS = 4  # weight, weighted loss, weighted accuracy, and how many losses were too large to add
@@ -78,8 +80,13 @@ class Shape:
     def words_of(self, part: int) -> slice:
         return slice(self.vector_words * part // self.parts, self.vector_words * (part + 1) // self.parts)
 
+    @property
+    def tally_word(self) -> np.dtype[Any]:
+        """Only the average is long enough for the narrow ring to pay."""
+        return word(self.wide or self.task != AVERAGE)
+
     def is_tally(self, words: np.ndarray) -> bool:
-        return (words.dtype, words.shape) == (np.uint64, (self.tally_words,))
+        return (words.dtype, words.shape) == (self.tally_word, (self.tally_words,))
 
 
 @dataclass(frozen=True)

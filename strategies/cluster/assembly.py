@@ -91,15 +91,21 @@ class Assembly:
         shape = Shape(task, self.rounds_done + 1, fleet, tally_words, vector_words, **more)
         return in_pieces(shape) if self.fleet.overlaps else shape
 
-    def totals(self, task: str, words: int) -> Iterator[tuple[Exchange, ring.Words]]:
+    def totals(self, task: str, words: int, wide: bool = False) -> Iterator[tuple[Exchange, ring.Words]]:
         """A fleet-wide sum, taken again for as long as the caller wants another."""
         for _ in range(_TRIES):
             self.muster()
-            exchange, plans = self.plan(self.shape(task, words))
-            self.gather(exchange, self.fleet.send(plans))
+            exchange = self._begin(self.shape(task, words, wide=wide))
+            if exchange.overflowed:
+                exchange = self._begin(self.shape(task, words, wide=(wide := True)))
             exchange.complete()
             if exchange.total is not None:
                 yield exchange, exchange.total
+
+    def _begin(self, shape: Shape) -> Exchange:
+        exchange, plans = self.plan(shape)
+        self.gather(exchange, self.fleet.send(plans))
+        return exchange
 
     def _absent(self) -> list[str]:
         self.here.welcome(self.rounds_done)

@@ -83,9 +83,14 @@ class Exchange:
             elif isinstance(reply, Passed) and reply.why in _PASSES:
                 self.passed[name], self.sat_out[name] = reply.why, _PASSES[reply.why]
             else:
-                self.lose(name, reply)
+                self._lose(name, reply)
                 continue
             self.answered.add(name)
+
+    @property
+    def overflowed(self) -> bool:
+        """Whether to start over in the wide ring. No seed has been revealed, so nothing can be unmasked."""
+        return messages.TOO_LARGE in self.passed.values() and not self.shape.wide
 
     def complete(self) -> None:
         """Hops 2 to 4."""
@@ -95,17 +100,16 @@ class Exchange:
                     i for i, pod in enumerate(cluster.pods) if all(name in self._masked for name in pod)
                 ]
                 centre = self.roster.centre_of(self.job, cluster, answered, self._rng)
-                self.tables.append(
-                    Table(cluster, centre, arrived, [n for i in arrived for n in cluster.pods[i]])
-                )
+                contributors = [name for index in arrived for name in cluster.pods[index]]
+                self.tables.append(Table(cluster, self.cards[centre], arrived, contributors))
         for name in self._masked.keys() - {name for table in self.tables for name in table.contributors}:
             self.sat_out[name] = "another device of its pod was missing"
         self._reveal()
         self._add_up()
         if any(table.contributors for table in self.tables):
-            Gossip(self, self._rng).run()
+            self._gossip()
 
-    def lose(self, name: str, reply: Any) -> None:
+    def _lose(self, name: str, reply: Any) -> None:
         if not isinstance(reply, Missing):
             self.fleet.forget(name)
             reply = MALFORMED
@@ -113,7 +117,7 @@ class Exchange:
             self.refusals[name] = reply
         self.sat_out[name] = reply.reason
 
-    def drop(self, table: Table, why: str) -> None:
+    def _drop(self, table: Table, why: str) -> None:
         self.tables.remove(table)
         self.sat_out = dict.fromkeys(table.cluster.members, why) | self.sat_out
 
@@ -137,15 +141,15 @@ class Exchange:
                 if isinstance(reply := replies[name], Revealed):
                     table.seeds[name] = reply.seeds
                 else:
-                    self.lose(name, reply)
+                    self._lose(name, reply)
             if len(table.seeds) < len(table.contributors):
-                self.drop(table, _LOST_A_MEMBER)
+                self._drop(table, _LOST_A_MEMBER)
 
     def _add_up(self) -> None:
         tails, masked, self._masked = self._take_tails(), self._masked, {}
         for table in list(self.tables):
             if not tails.keys() >= set(table.contributors):
-                self.drop(table, _LOST_A_MEMBER)
+                self._drop(table, _LOST_A_MEMBER)
             elif names := table.contributors:
                 groups = [names] if self.job.combine == "sum" else [[name] for name in names]
                 table.tally = reduce(np.add, [masked[name].tally for name in names])
@@ -164,9 +168,19 @@ class Exchange:
             if isinstance(reply, Tail) and self._fits(reply.vector, self.shape.tail_words):
                 tails[name] = reply.vector
             elif name in wanted:
-                self.lose(name, reply)
+                self._lose(name, reply)
             wanted.discard(name)
         return tails
+
+    def _gossip(self) -> None:
+        """Hops 3 and 4."""
+        last = self.roster.last_targets
+        gossip = Gossip(self.fleet, self.job, self.serial, self.shape, self.tables, last, self._rng)
+        self.results = gossip.run()
+        self.targets, self.total, self.counted = gossip.targets, gossip.total, gossip.counted
+        for table, reply in gossip.lost.items():
+            self._lose(table.centre, reply)
+            self._drop(table, "its cluster lost its centre")
 
     def _fits(self, vector: np.ndarray, words: int) -> bool:
         return (vector.dtype, vector.shape) == (ring.word(self.shape.wide), (words,))

@@ -13,7 +13,7 @@ from flwr.serverapp.strategy import Result, Strategy
 
 from ...protocol.cluster import ring
 from ...protocol.cluster.job import ClusterJob
-from ...protocol.cluster.messages import AVERAGE, EVALUATE, SCORE_WORDS, TOO_LARGE, TRAIN, Final, Terms
+from ...protocol.cluster.messages import AVERAGE, EVALUATE, SCORE_WORDS, TRAIN, Final, Terms
 from ...protocol.cluster.trained import Description, class_count
 from ...protocol.errors import UmbelError
 from ...protocol.messages import Done, Stop
@@ -26,6 +26,7 @@ from .attendance import Attendance
 from .roster import Roster
 
 _LAST_CALL_SECONDS = 5.0  # for absent devices, before the final model is made and handed out
+_USUAL_WEIGHT = 8.0  # the narrow ring is not tried for an average unless it has room for this
 
 
 class ClusterGossip(Strategy):
@@ -90,7 +91,7 @@ class ClusterGossip(Strategy):
         """Hops 2 to 4. The server learns only the fleet's mean loss and accuracy."""
         assembly = self._assembly
         assembly.gather(self._exchange, replies)
-        if TOO_LARGE in self._exchange.passed.values() and not self._wide:
+        if self._exchange.overflowed:
             limits.check(self.job, self.model, wide=True)
             self._wide = True
             self.journal.say("Some values are large, so from now on each takes 8 bytes instead of 4.")
@@ -170,7 +171,8 @@ class ClusterGossip(Strategy):
         }
 
     def _average(self) -> np.ndarray:
-        for exchange, total in self._assembly.totals(AVERAGE, self.model.initial.size):
+        wide = self._wide or ring.limit(self.job.devices, wide=False) < _USUAL_WEIGHT
+        for exchange, total in self._assembly.totals(AVERAGE, self.model.initial.size, wide):
             return (ring.decode(total) / exchange.counted).astype(np.float32)
         raise UmbelError("No pod could take part in the final average. The same command resumes the run.")
 

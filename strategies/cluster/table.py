@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from ...protocol.cluster import ring
 from ...protocol.cluster.messages import Heard, Pad
+from ...protocol.keys import Card
 from ...protocol.sealing import Parcel, Sealed
 from .roster import Cluster
 
@@ -11,7 +12,7 @@ from .roster import Cluster
 @dataclass(eq=False)
 class Table:
     cluster: Cluster
-    centre: str
+    card: Card  # its centre's
     arrived: list[int]
     contributors: list[str]
     seeds: dict[str, Sealed] = field(default_factory=dict)
@@ -20,3 +21,7 @@ class Table:
     pad: Pad | None = None
     heard: list[Heard] = field(default_factory=list)  # of the latest part
     result: list[Parcel] = field(default_factory=list)  # its parts so far
+
+    @property
+    def centre(self) -> str:
+        return self.card.name

@@ -25,8 +25,18 @@ def test_a_device_whose_update_is_not_finite_sits_out_and_says_so():
     assert any("sitting out, because the update is not finite" in line for line in run.reports)
 
 
-@pytest.mark.parametrize(("size", "devices"), [(9.0, 12), (300.0, 150), (1e6, 12)])
-def test_large_weights_are_neither_clipped_nor_wrapped(size, devices):
+@pytest.mark.parametrize(
+    ("size", "devices", "averaged_in"),
+    [
+        (9.0, 12, [4]),
+        (170.0, 12, [4]),
+        (171.0, 12, [4, 8]),
+        (300.0, 150, [4, 8]),
+        (1.0, 300, [8]),
+        (1e6, 12, [8]),
+    ],
+)
+def test_large_weights_are_neither_clipped_nor_wrapped(size, devices, averaged_in):
     run = bench(devices, rounds=2, local_steps=1, learning_rate=1e-30)
     weights = np.linspace(-size, size, run.model.initial.size, dtype=np.float32)
     for device in run.devices.values():
@@ -39,6 +49,8 @@ def test_large_weights_are_neither_clipped_nor_wrapped(size, devices):
     run.fault = plant
     np.testing.assert_allclose(run.run().strategy.weights, weights, rtol=1e-6, atol=2e-6)
     assert [entry["contributors"] for entry in run.journal.history] == [devices] * 2
+    plans = [one.request for one in run.traffic if one.device == "d00" and planned(one.request, task=AVERAGE)]
+    assert [plan.shape.tally_word.itemsize for plan in plans] == averaged_in
 
 
 def test_huge_row_counts_add_up():

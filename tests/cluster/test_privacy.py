@@ -9,7 +9,7 @@ from support.fleet import bench, blobs, examples
 from umbel.client.cluster.learner import Learner
 from umbel.protocol import codec, messages, primitives
 from umbel.protocol.cluster import census, masks, ring
-from umbel.protocol.cluster.messages import CENSUS, TRAIN, Masked, Mix, Plan, Reveal, Seeds, Unmask
+from umbel.protocol.cluster.messages import AVERAGE, CENSUS, TRAIN, Masked, Mix, Plan, Reveal, Seeds, Unmask
 from umbel.protocol.messages import Refusal
 from umbel.protocol.sealing import unseal
 
@@ -122,6 +122,22 @@ def test_row_counts_and_class_names_reach_the_server_only_as_totals(monkeypatch,
     assert any(census.names_in(answer.tally[1:], 3, salt=1) for answer in answers) != protected
     assert any(answer.tally[0] < 1000 for answer in answers) != protected
     assert run.strategy.description.classes == ["foxglove", "wolfsbane", "unused_2"]
+
+
+@pytest.mark.parametrize("protected", [True, False])
+def test_the_final_average_opens_to_the_server_only_as_the_fleets(monkeypatch, protected):
+    if not protected:  # a centre lays its pad alone, and so does the collector
+        apply = masks.apply
+        monkeypatch.setattr(masks, "apply", lambda laid, *a: apply([] if len(laid) == 1 else laid, *a))
+    run = bench(9, rounds=1).run()
+    plans = {one.device: one for one in run.sent(Plan) if one.request.shape.task == AVERAGE}
+    sums = [
+        sum((plans[name].reply.tally for name in one.request.seeds), one.reply.padded_masks)
+        for one in run.sent(Unmask)
+        if one.request.serial == plans[one.device].request.serial
+    ]
+    assert len(sums) == 3 and {words.dtype for words in sums} == {np.dtype(np.uint32)}
+    assert any(np.abs(ring.decode(words)).max() < 100 for words in sums) != protected
 
 
 def test_no_mask_and_no_nonce_is_used_twice(monkeypatch):
