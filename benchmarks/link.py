@@ -7,7 +7,6 @@ processes on the server's machine.
 """
 
 import os
-import selectors
 import statistics
 import sys
 import tempfile
@@ -21,12 +20,12 @@ import numpy as np
 from tests.support.deployment import Deployment, wait_until
 from tests.support.saboteur import sabotaged
 
+from . import crowd
 from .rows import Row, table
 from .tables import write_job
 
 DIGITS = Path(__file__).parents[1] / "server/simulation/digits.tflite"
 _THIS = (sys.executable, "-m", "benchmarks.link")
-_DEVICES_A_PROCESS = 250
 
 
 def run() -> list[Row]:
@@ -56,7 +55,7 @@ def round_trip_seconds(devices: int = 2, size: int = 64, trips: int = 2000) -> f
     payload, times = os.urandom(size), []
     with _deployment() as deployment, LinkGrid(deployment.server_home) as grid:
         for index in range(devices):
-            deployment.start("echo", "echo", deployment.invite, f"echo-{index}", umbel=_THIS)
+            deployment.start("echo", deployment.invite, f"echo-{index}", umbel=_THIS)
         wait_until(lambda: len(list(grid.get_node_ids())) == devices, deployment.logs)
         nodes = list(grid.get_node_ids())
         for _ in range(trips):
@@ -94,11 +93,7 @@ def large_fleet(devices: int = 1000, rounds: int = 10) -> dict[str, float]:
     """A cluster job for whole devices, each with its own connection, key and home, many to a process."""
     with _deployment() as deployment:
         server = deployment.serve(_job(deployment, devices=devices, rounds=rounds, round_timeout=300))
-        server.wait_for("Listening")
-        for first in range(0, devices, _DEVICES_A_PROCESS):
-            last = min(first + _DEVICES_A_PROCESS, devices)
-            arguments = deployment.invite, _rows(deployment, first), deployment.home("crowd"), first, last
-            deployment.start("crowd", "crowd", *arguments, umbel=_THIS)
+        crowd.join(deployment, _rows(deployment, 0), list(map(str, range(devices))))
         peak = 0.0
         while len(deployment.history) < rounds:  # read as it goes, since it is gone once the server exits
             peak = server.megabytes("VmHWM")
@@ -137,39 +132,8 @@ def _echo(invite: str, name: str) -> None:
     Line(Session(read_invite(invite), name, os.urandom(32), lambda letter, _: letter)).run()
 
 
-def _crowd(invite: str, data: str, homes: str, first: str, last: str) -> None:
-    """Many devices on one thread, since a thread each would only measure the interpreter's lock."""
-    from umbel.client.device import Device
-    from umbel.client.join import read_invite
-    from umbel.client.link import Session
-    from umbel.client.link.dial import dial
-    from umbel.client.seat import Profile
-    from umbel.client.storage import FileSource, FolderStore
-
-    parsed, selector = read_invite(invite), selectors.DefaultSelector()
-    names = [str(number) for number in range(int(first), int(last))]
-    while names or selector.get_map():
-        if names:
-            profile = Profile(names.pop(), os.urandom(32), parsed.fleet_secret)
-            device = Device(profile, FileSource(Path(data)), FolderStore(Path(homes, profile.name)))
-            channel, session = dial(parsed), Session.for_device(parsed, device)
-            channel.flush()
-            selector.register(channel.socket, selectors.EVENT_READ, (channel, session))
-        for key, _ in selector.select(0 if names else None):
-            channel, session = key.data
-            for arrived in channel.read():
-                if isinstance(arrived, bytes | bytearray):
-                    channel.streams.append(session.receive(arrived))
-            while not channel.flush():
-                time.sleep(0.001)
-            if session.ended:
-                channel.websocket.send_close(1000)
-                channel.flush()
-                selector.unregister(channel.socket)
-
-
 if __name__ == "__main__":
     if sys.argv[1:]:
-        {"echo": _echo, "crowd": _crowd}[sys.argv[1]](*sys.argv[2:])
+        _echo(*sys.argv[1:])
     else:
         print(table(run()))

@@ -1,7 +1,7 @@
 """The same features under `flwr run`, from the start of a SuperLink and its SuperNodes in a loopback-only
 network namespace. A round trip takes seconds there, for polling and for starting a process, so the jobs are
-shorter: one round of 3 devices, or one epoch of at most four steps. For the same reason long histories and
-large fleets are left out, and features run two at a time."""
+shorter: one round of 3 devices, or one epoch of at most four steps. For the same reason histories and fleets
+are smaller, and features run two at a time."""
 
 import json
 import sys
@@ -59,6 +59,7 @@ STOCK_FLOWER = Interface(
     _in_a_namespace,
     cluster={"devices": 3, "min_group": 1, "rounds": 1, "round_timeout": 600},
     vertical={"epochs": 1, "steps": 3, "round_timeout": 600},
+    sizes={"rounds": (1, 2, 20), "devices": (3, 4, 40)},
 )
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
 """Made-up data at a small size, a usual size and ten times that, start-up included. The target for the
 largest is 12 times the usual size's time, so that nothing grows faster than its work. A dash means that the
-interface does not offer the feature; fleets of 1,000 on the link are [above](#the-link).
+interface does not offer the feature.
 
 - **Interfaces.** The command and Python simulate, and so does Ray, whose own start counts. The link is
-  `umbel serve` and an `umbel join` for each device. With the phone page, one of those devices is Chromium as
-  a Pixel 7, on its first visit.
+  `umbel serve` and an `umbel join` for each of up to ten devices; any more share a process, 250 to each.
+  With the phone page, one of the devices is Chromium as a Pixel 7, on its first visit.
 - **Cluster jobs** have 9 devices, 100,000 weights and 5 rounds of one step, unless the row says otherwise.
   Reading is timed until the first round is on record, or in a simulation until that round's run has ended. So
   is export where a job names the `.keras` file: on the link and Ray. Images are JPEG files of 96 x 96.

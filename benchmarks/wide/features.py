@@ -25,7 +25,7 @@ class Feature:
 
 def _cluster_job(way: Interface, deployment: Deployment, data: Path | None = None, **settings: Any) -> Job:
     usual = {"model": model_of(100_000)[1], "devices": 9, "rounds": 5, "local_steps": 1}
-    settings = usual | {"learning_rate": 0.01} | settings | way.cluster
+    settings = usual | {"learning_rate": 0.01} | way.cluster | settings
     data = data or examples(deployment.folder / "rows.npz", 32, _PIXELS)
     return Job(deployment, settings, {f"device-{index}": data for index in range(settings["devices"])})
 
@@ -68,14 +68,12 @@ def _weights(way: Interface, deployment: Deployment, weights: int) -> float:
     return way.run(_cluster_job(way, deployment, model=model_of(weights)[1]))
 
 
-def _rounds(way: Interface, deployment: Deployment, rounds: int) -> float | None:
-    if "rounds" in way.cluster:
-        return None
+def _rounds(way: Interface, deployment: Deployment, rounds: int) -> float:
     return way.run(_cluster_job(way, deployment, model=model_of(1000)[1], rounds=rounds))
 
 
-def _devices(way: Interface, deployment: Deployment, devices: int) -> float | None:
-    return way.run(_cluster_job(way, deployment, devices=devices)) if way in _SIMULATIONS else None
+def _devices(way: Interface, deployment: Deployment, devices: int) -> float:
+    return way.run(_cluster_job(way, deployment, devices=devices))
 
 
 def _resume(way: Interface, deployment: Deployment, weights: int) -> float | None:

@@ -13,9 +13,11 @@ from typing import Any
 from tests.support import loopback
 from tests.support.deployment import Deployment
 
+from .. import crowd
 from ..tables import write_job
 
 ROOT = Path(__file__).parents[2]
+_JOIN_PROCESSES = 10
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,13 @@ class Job:
 
 @dataclass(frozen=True)
 class Interface:
-    """`cluster` and `vertical` override the settings of every job."""
+    """`cluster` and `vertical` override a job's usual settings, and `sizes` a feature's, by its unit."""
 
     name: str
     run: Callable[[Job], float]
     cluster: dict[str, Any] = field(default_factory=dict)
     vertical: dict[str, Any] = field(default_factory=dict)
+    sizes: dict[str, tuple[int, int, int]] = field(default_factory=dict)
 
 
 def command(*arguments: object) -> float:
@@ -73,8 +76,10 @@ def isolated(folder: Path, *words: object) -> float:
 
 def join(job: Job, names: list[str]) -> None:
     consent = ("--consent", job.settings["task"]) if "task" in job.settings else ()
-    for name in names:
+    for name in names[:_JOIN_PROCESSES]:
         job.deployment.join(name, job.files[name], "--min-group", job.min_group, *consent)
+    if others := names[_JOIN_PROCESSES:]:
+        crowd.join(job.deployment, job.files[others[0]], others)
 
 
 def _over_the_link(job: Job) -> float:

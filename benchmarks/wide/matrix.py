@@ -33,13 +33,13 @@ class Cell:
 
 
 def measure(feature: Feature, way: Interface) -> Cell:
-    times = []
-    for size in feature.sizes:
+    times, sizes = [], way.sizes.get(feature.title.split()[-1], feature.sizes)
+    for size in sizes:
         with tempfile.TemporaryDirectory() as scratch, Deployment(scratch) as deployment:
             if (seconds := feature.seconds(way, deployment, size)) is None:
                 break
         times.append(seconds)
-    cell = Cell(feature.title.format(" / ".join(f"{size:,}" for size in feature.sizes)), way.name, times)
+    cell = Cell(feature.title.format(" / ".join(f"{size:,}" for size in sizes)), way.name, times)
     print(f"{cell.work}: {cell}", flush=True)
     return cell
 
