@@ -38,20 +38,21 @@ def serve(
         if folder.finished and not isinstance(job, ClusterJob) and job.task != "train":
             # Ending well would let the parties take the last run's predictions for new ones.
             raise InputError(f"The run in {folder.path} has already finished. Give each one its own --out.")
-        app = None if folder.finished else server_app(job_file, folder)
         check_room_for(job.devices if isinstance(job, ClusterJob) else len(job.parties))
         operator, say = OperatorPage(own.operator_token, folder), folder.say
         pages = [operator, *routes(own, folder)]
         grid = LinkGrid(own, listen, routes=pages, certificate=certificate, streaming=True, say=say)
         with closing(grid), operator.showing(grid):
-            if app is None:
+            if folder.finished:
                 say(f"The run in {folder.path} has already finished. A new run needs another --out.")
+                awaited = own.devices()
             else:
+                app = server_app(job_file, folder)  # devices connect while a model is exported
                 say(f"Listening on {grid.address}, for devices that were invited to {own.address}.")
                 progress.say(f"Watch it at https://{own.address}{PATH}, with the token in {own.token_file}.")
                 app(grid, grid.context())
                 say(conclusion(folder.result, folder.path))
-            awaited = grid.names(connected=False).values() if app else own.devices()
+                awaited = grid.names(connected=False).values()
             if isinstance(job, ClusterJob):
                 hand_over(grid, job, folder, awaited)
             else:
