@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..client.join import join
 from ..protocol.cluster.job import DEFAULT_MIN_GROUP
-from ..protocol.errors import InputError, UmbelError
+from ..protocol.errors import failure
 from .main import interrupt_on_termination, say
 
 CONSENTS = {
@@ -44,5 +44,5 @@ def run(args: argparse.Namespace) -> None:
     interrupt_on_termination()
     ended = join(args.invite, args.data, args.home, args.name, args.min_group, args.consent, say)
     if ended.status:
-        raise (InputError if ended.status == 2 else UmbelError)(ended.reason)
+        raise failure(ended.status, ended.reason)
     say(ended.reason)

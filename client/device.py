@@ -81,11 +81,7 @@ class Device:
 
     def _sit(self, session: _Session, state: bytes | None) -> None:
         hello, profile = session.hello, self.profile
-        if hello.version != messages.VERSION:
-            raise SharedInputError(
-                f"The server speaks version {hello.version} of Umbel's protocol and the device version "
-                f"{messages.VERSION}. Upgrade the older one."
-            )
+        messages.check_versions(hello.version, messages.VERSION)
         try:
             job = parse_job(hello.job)
         except InputError as error:

@@ -6,11 +6,11 @@ session      on a SuperNode only, and sealed: its state between two messages
 the rest     the strategy's files, such as model.tflite
 """
 
-import fcntl
 import json
 import os
 import socket
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote
@@ -18,6 +18,7 @@ from urllib.parse import quote
 from ..protocol.errors import InputError, check_format
 from ..protocol.files import write_atomically
 from ..protocol.keys import check_name
+from ..protocol.locks import locked
 from ..protocol.wire import Buffer
 from .storage import FolderStore
 
@@ -39,25 +40,17 @@ class DeviceHome:
         )
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._files, self._report = FolderStore(self.folder), report
-        self._lock = os.open(self.folder, os.O_RDONLY)
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with ExitStack() as stack:
+            stack.enter_context(locked(self.folder, "Give each device its own --home."))
             self._load(name)
-        except BlockingIOError as error:
-            os.close(self._lock)
-            raise InputError(
-                f"Another Umbel process is using {self.folder}. Give each device its own --home."
-            ) from error
-        except BaseException:
-            os.close(self._lock)
-            raise
+            self._lock = stack.pop_all()
         self._run = ""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        os.close(self._lock)
+        self._lock.close()
 
     def enter(self, run: bytes) -> None:
         """Say which run the next writes belong to."""
@@ -69,11 +62,6 @@ class DeviceHome:
     def put(self, name: str, *parts: Buffer) -> None:
         self._claim(name)
         self._files.put(name, *parts)
-
-    def remove(self, name: str) -> None:
-        if (self.folder / name).exists():
-            self._claim(name)
-            self._files.remove(name)
 
     def _load(self, name: str | None) -> None:
         path = self.folder / "home.json"

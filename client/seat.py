@@ -53,8 +53,6 @@ class Store(Protocol):
         """The file is its parts, one after the other."""
         ...
 
-    def remove(self, name: str) -> None: ...
-
 
 @dataclass(frozen=True)
 class Seat(Generic[JobT]):

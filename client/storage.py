@@ -49,9 +49,6 @@ class FolderStore:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_atomically(path, parts, private=True)
 
-    def remove(self, name: str) -> None:
-        (self.folder / name).unlink(missing_ok=True)
-
 
 @dataclass(frozen=True)
 class MemoryStore:
@@ -63,9 +60,6 @@ class MemoryStore:
     def put(self, name: str, *parts: Buffer) -> None:
         self.files[name] = b"".join(parts)
 
-    def remove(self, name: str) -> None:
-        self.files.pop(name, None)
-
 
 class NoStore:
     """For a simulated device that is never restarted."""
@@ -74,5 +68,3 @@ class NoStore:
         return None
 
     def put(self, name: str, *parts: Buffer) -> None: ...
-
-    def remove(self, name: str) -> None: ...

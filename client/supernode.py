@@ -92,7 +92,7 @@ def _answer(message: Message, context: Context) -> Message:
         device.restore(session.device)
         reply = client_app(lambda _: device)(message, context)
         if device.ended:
-            files.remove(_SESSION)
+            (home.folder / _SESSION).unlink(missing_ok=True)
             _log.log(logging.ERROR if device.ended.status else logging.INFO, "%s", device.ended.reason)
         else:
             nonce = os.urandom(12)

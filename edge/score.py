@@ -16,12 +16,12 @@ class Score(NamedTuple):
     accuracy: float | None
 
 
-def predictions(model: ModelFile, outputs: np.ndarray) -> np.ndarray:
+def predictions(outputs: np.ndarray, loss: str, logits: bool) -> np.ndarray:
     """Probabilities for a classifier, whether or not it ends in logits; other outputs as they are."""
-    if not model.logits:
+    if not logits:
         return outputs
     with np.errstate(all="ignore"):
-        return np.exp(_log_softmax(outputs) if model.loss == "categorical" else -np.logaddexp(0, -outputs))
+        return np.exp(_log_softmax(outputs) if loss == "categorical" else -np.logaddexp(0, -outputs))
 
 
 def score(model: ModelFile, outputs: np.ndarray, y: np.ndarray) -> Score:

@@ -76,13 +76,11 @@ class Trainer:
 
     def predict(self, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
         """Probabilities from a classifier, values from a regression."""
-        return predictions(self.model, self._outputs(weights, self._rows(x)))
+        return predictions(self._outputs(weights, self._rows(x)), self.model.loss, self.model.logits)
 
     def _outputs(self, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
-        model = self.model
-        return Predictor(model.inference(weights), model.name, batch_rows(len(x), model.input_shape)).predict(
-            x
-        )
+        model, rows = self.model, batch_rows(len(x), self.model.input_shape)
+        return Predictor(model.inference(weights), model.name, rows).predict(x)
 
     @contextmanager
     def _holding(self, weights: np.ndarray) -> Iterator[None]:

@@ -1,1 +1,1 @@
-"""What both sides must agree on. No I/O and no Flower."""
+"""What both sides must agree on, and the few helpers that they share. No Flower."""

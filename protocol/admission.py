@@ -67,13 +67,8 @@ def write(step: Challenge | Join | Welcome | Farewell) -> Packet:
 def read(expected: type[T], packet: Packet) -> T:
     if packet.kind != _KINDS[expected]:  # pyright: ignore[reportArgumentType]
         raise ProtocolError(f"Something other than a {expected.__name__} arrived.")
-    if packet.number != messages.VERSION:
-        versions = packet.number, messages.VERSION
-        device, server = versions if expected is Join else versions[::-1]
-        raise InputError(
-            f"The server speaks version {server} of Umbel's protocol and the device version {device}. "
-            "Upgrade the older one."
-        )
+    versions = messages.VERSION, packet.number
+    messages.check_versions(*(versions if expected is Join else versions[::-1]))
     return codec.unpack(expected, packet.parts[0])
 
 

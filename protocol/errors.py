@@ -24,6 +24,11 @@ class ProtocolError(UmbelError):
     """A peer sent something that the protocol does not allow."""
 
 
+def failure(status: int, reason: str) -> UmbelError:
+    """The error that ends a command with the status that a peer or a child process gave."""
+    return (InputError if status == InputError.exit_status else UmbelError)(reason)
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The end of an error message: the nearest of `known`, or a list of them."""
     spellings = {name.lower(): name for name in known}

@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, dataclass_transform
 
 from . import codec
-from .errors import ProtocolError
+from .errors import ProtocolError, SharedInputError
 from .keys import Card
 
 VERSION = 3
@@ -43,6 +43,14 @@ def message(kind: str) -> Callable[[type[T]], type[T]]:
         return cls
 
     return register
+
+
+def check_versions(server: int, device: int) -> None:
+    if server != device:
+        raise SharedInputError(
+            f"The server speaks version {server} of Umbel's protocol and the device version {device}. "
+            "Upgrade the older one."
+        )
 
 
 def encode(value: Any, attempt: bytes) -> dict[str, Any]:

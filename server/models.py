@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..protocol.errors import InputError, UmbelError
+from ..protocol.errors import InputError, UmbelError, failure
 from ..protocol.model_file import ModelFile
 from .run_folder import RunFolder
 
@@ -84,7 +84,7 @@ def _child(module: str, *arguments: object) -> Iterator[Callable[[], None]]:
         _, errors = child.communicate()
         if child.returncode:
             reason = errors.rpartition("umbel: ")[2].strip()[-2000:] or f"{module} was killed."
-            raise (InputError if child.returncode == InputError.exit_status else UmbelError)(reason)
+            raise failure(child.returncode, reason)
 
     command = [sys.executable, "-P", "-m", module, *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as child:

@@ -7,16 +7,16 @@ report.html      the operator's page as the run left it, however it ended
 result.json      written last, so a folder whose result says "finished" is whole
 """
 
-import fcntl
 import json
-import os
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
 from ..protocol.errors import InputError, check_format
 from ..protocol.files import write_atomically
 from ..protocol.job import job_table
+from ..protocol.locks import locked
 from ..strategies.journal import Journal
 from .job_file import JobFile
 from .page.document import document
@@ -70,16 +70,10 @@ class RunFolder(Journal):
         if not self.resumed:
             check_unused(self.path)
         self.path.mkdir(parents=True, exist_ok=True)
-        self._lock = os.open(self.path, os.O_RDONLY)
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with ExitStack() as stack:
+            stack.enter_context(locked(self.path))
             self._pick_up() if self.resumed else self._begin()
-        except BlockingIOError as error:
-            os.close(self._lock)
-            raise InputError(f"Another Umbel process is using {self.path}.") from error
-        except BaseException:
-            os.close(self._lock)
-            raise
+            self._lock = stack.pop_all()
         self._view = View(self.run, self.job)
         for entry in self.history:
             self._view.record(entry)
@@ -88,11 +82,9 @@ class RunFolder(Journal):
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        try:
+        with self._lock:
             if error is not None:
                 self.abandon(error)
-        finally:
-            os.close(self._lock)
 
     @property
     def finished(self) -> bool:

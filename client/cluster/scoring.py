@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...edge import Predictor
+from ...edge.score import predictions
 from ...protocol.cluster.trained import DESCRIPTION, MODEL, Description, class_count
 from ..data import load_examples, prediction_columns, write_predictions
 
@@ -17,21 +18,11 @@ def predict(folder: Path, data: Path, out: Path) -> int:
     examples = load_examples(
         data, about.label, shape, about.input_dtype, about.input_limit, None, about.columns
     )
-    outputs = (
-        Predictor((folder / MODEL).read_bytes()).predict(examples.x).reshape(len(examples), about.outputs)
-    )
+    outputs = Predictor((folder / MODEL).read_bytes()).predict(examples.x)
+    values = predictions(outputs.reshape(len(examples), about.outputs), about.loss, about.logits)
     files = {} if examples.sources is None else {"file": examples.sources}
-    write_predictions(
-        out, files | _columns(_probabilities(outputs, about) if about.logits else outputs, about)
-    )
+    write_predictions(out, files | _columns(values, about))
     return len(examples)
-
-
-def _probabilities(logits: np.ndarray, about: Description) -> np.ndarray:
-    if about.loss == "binary":
-        return np.exp(-np.logaddexp(0, -logits))
-    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return powers / powers.sum(axis=1, keepdims=True)
 
 
 def _columns(outputs: np.ndarray, about: Description) -> dict[str, Any]:

@@ -19,7 +19,7 @@ class Table:
         self.rows = len(lines)
         self.lines = lines
         """The line of the file on which each row starts."""
-        self._dialect = dialect
+        self.dialect = dialect
         self._columns: dict[str, Column] = {}
         for column in columns:
             self.add(column)
@@ -84,4 +84,4 @@ class Table:
         return self.interpret(column.name, Spellings(self.text(name)), form)
 
     def interpret(self, name: str, spellings: Spellings, form: Form | None) -> Column:
-        return Interpreter(name, spellings, self._dialect, lambda row: self.where(row, name)).column(form)
+        return Interpreter(name, spellings, self.dialect, lambda row: self.where(row, name)).column(form)

@@ -52,10 +52,6 @@ class Transform:
         return sum(encoding.width for encoding in self.encodings)
 
     @property
-    def feature_names(self) -> list[str]:
-        return [feature["name"] for feature in self.describe()]
-
-    @property
     def clipped(self) -> dict[str, int]:
         """How many training values were clipped, for each column that had any."""
         return {encoding.column: encoding.clipped for encoding in self.encodings if encoding.clipped}

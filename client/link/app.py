@@ -10,7 +10,7 @@ from flwr.app import Context, Message, Metadata, RecordDict
 from flwr.clientapp import ClientApp
 
 from ...protocol import letters
-from ...protocol.errors import InputError, UmbelError
+from ...protocol.errors import failure
 from ...protocol.letters import Letter
 from ..home import DeviceHome
 from ..join import read_invite
@@ -54,7 +54,7 @@ def run_client_app(
         session = Session(parsed, own.name, own.lasting_key, handle)
         ended = Line(session, report).run()
     if ended.status:
-        raise (InputError if ended.status == 2 else UmbelError)(ended.reason)
+        raise failure(ended.status, ended.reason)
 
 
 def _message(letter: Letter, number: int, context: Context) -> Message:

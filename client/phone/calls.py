@@ -32,8 +32,6 @@ class Calls:
             reply = {"error": str(error), "garbled": isinstance(error, ProtocolError)}
         except MemoryError:
             reply = {"error": "This phone has too little memory for the job, or for so much data."}
-        changes = {
-            name: files.get(name) for name in before | files if files.get(name) is not before.get(name)
-        }
+        changes = {name: content for name, content in files.items() if content is not before.get(name)}
         news, self._news[:] = list(self._news), []
         return reply | {"news": news, "changes": changes}

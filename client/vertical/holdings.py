@@ -17,6 +17,7 @@ from ...protocol.vertical.plan import held_rows, scored_rows
 from ...protocol.vertical.ring import Reals, Ring
 from ...protocol.vertical.sweep import even_parts
 from ..data import Table, Transform, ids, read_table
+from ..data.encodings import CLIP_DEVIATIONS
 from ..seat import Seat
 from .labels import Labels
 from .vault import Setup
@@ -94,7 +95,8 @@ class Holdings:
     def _report(self, transform: Transform, has_label_column: bool) -> None:
         if clipped := transform.clipped:
             columns = ", ".join(map(repr, list(clipped)[:5])) + (" and others" if len(clipped) > 5 else "")
-            self._seat.report(f"Clipped {sum(clipped.values()):,} values at 8 deviations, in {columns}.")
+            count = sum(clipped.values())
+            self._seat.report(f"Clipped {count:,} values at {CLIP_DEVIATIONS} deviations, in {columns}.")
         if has_label_column:
             self._seat.report(
                 f"The column {self._job.label!r} has the label's name, so it is left out. "

@@ -20,6 +20,7 @@ from pathlib import Path
 
 from ...protocol.errors import InputError, UmbelError, suggest
 from ...protocol.files import write_atomically
+from ..fetching import File
 from .targets import GLIBC, TARGETS, Target
 from .wheels import Wheel, download
 
@@ -34,12 +35,10 @@ _DEVICE_PARTS = (
     *(f"edge/bundle/{name}.py" for name in ("__init__", "installer", "unit")),
     *(f"cli/{name}.py" for name in ("__init__", "main", "pi", "join", "predict")),
 )
-_NEEDS_FLOWER_OR_KERAS = {"client/app.py", "client/link/app.py", "edge/to_keras.py"}
+_NEEDS_FLOWER_OR_KERAS = {"client/app.py", "client/link/app.py", "client/supernode.py", "edge/to_keras.py"}
 _PROGRAMS = {"install.sh": "install.sh", "bin/umbel": "launcher.py"}
 # Fixed, so that the same inputs give the same bytes, and past, so that a Pi with no clock does not object.
 _TIMESTAMP = 1_600_000_000
-
-File = tuple[str, bytes]
 
 
 def build(target: str, out: str | Path) -> Target:

@@ -13,23 +13,16 @@ import re
 import tarfile
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from fnmatch import fnmatchcase
 from pathlib import Path
 from zipfile import ZipFile, ZipInfo
 
+from ..fetching import File, run, wheel_files
 from . import packages
 from .pins import NPM, WHEELS, Pin
 
 _LAYOUT = 2  # raise it with any change to what is written, for browsers keep these files for good
 _IMPORT = re.compile(rb"""^((?:import|export) [^;]*? from ')([^']+)(?=';)""", re.MULTILINE)
-_UNUSED = (
-    "*/",
-    "*/tests/*",
-    *(f"*.{suffix}" for suffix in ("a", "c", "h", "pxd", "pyi", "pyx")),
-    *(f"numpy/{part}/*" for part in ("f2py", "random/_examples", "testing")),
-)
-
-File = tuple[str, bytes]
+_UNUSED = ("numpy/testing/*",)
 
 
 def runtime_folder() -> Path:
@@ -47,7 +40,7 @@ def fetch() -> Path:
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder.parent) as scratch:
         packages.download(Path(scratch))
         found, draft = packages.checked(Path(scratch)), Path(scratch) / "runtime"
-        libraries = zipped(file for pin in WHEELS for file in _wheel_files(found[pin]))
+        libraries = zipped(file for pin in WHEELS for file in wheel_files(found[pin], _UNUSED))
         for name, content in [*_npm_files(found), ("libraries.zip", libraries)]:
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).write_bytes(content)
@@ -70,10 +63,10 @@ def zipped(files: Iterable[File]) -> bytes:
 
 def _precompile(draft: Path) -> None:
     archives = draft / "pyodide/python_stdlib.zip", draft / "libraries.zip"
-    packages.run(
+    run(
         ["node", Path(__file__).with_name("precompile.js"), draft / "pyodide", *archives],
-        draft,
         "Node.js could not prepare the phone page's runtime. That takes version 18 or later.",
+        draft,
     )
 
 
@@ -107,10 +100,3 @@ def _tarball_files(pin: Pin, path: Path) -> Iterator[File]:
         for member in tarball:
             if file := tarball.extractfile(member):
                 yield f"{pin.name}/{member.name.partition('/')[2]}", file.read()
-
-
-def _wheel_files(path: Path) -> Iterator[File]:
-    with ZipFile(path) as wheel:
-        for name in wheel.namelist():
-            if not any(fnmatchcase(name, pattern) for pattern in _UNUSED):
-                yield name, wheel.read(name)

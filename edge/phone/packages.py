@@ -2,18 +2,13 @@
 
 import hashlib
 import shutil
-import subprocess
-import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from ...protocol.errors import InputError, UmbelError
+from ..fetching import download_wheels, run, unreached
 from .pins import NPM, PLATFORM, PYTHON, WHEELS, Pin
 
-_UNREACHED = (
-    "{0} could not fetch the phone page's runtime. "
-    "Check that this machine reaches the registry in `{0} config list`."
-)
+_WHAT = "the phone page's runtime"
 
 
 def download(folder: Path) -> None:
@@ -24,11 +19,8 @@ def download(folder: Path) -> None:
             "Install it: sudo apt-get install npm"
         )
     pack = [npm, "pack", "--ignore-scripts", "--no-update-notifier", "--loglevel=error"]
-    run([*pack, *(f"{pin.name}@{pin.version}" for pin in NPM)], folder, _UNREACHED.format("npm"))
-    pip = [sys.executable, "-P", "-m", "pip", "download", "--quiet", "--disable-pip-version-check"]
-    pip += ["--no-deps", "--only-binary=:all:", "--implementation=cp"]
-    pip += [f"--python-version={PYTHON}", f"--platform={PLATFORM}"]
-    run([*pip, *(f"{pin.name}=={pin.version}" for pin in WHEELS)], folder, _UNREACHED.format("pip"))
+    run([*pack, *(f"{pin.name}@{pin.version}" for pin in NPM)], unreached("npm", _WHAT), folder)
+    download_wheels([f"{pin.name}=={pin.version}" for pin in WHEELS], PYTHON, [PLATFORM], folder, _WHAT)
 
 
 def checked(folder: Path) -> dict[Pin, Path]:
@@ -41,9 +33,3 @@ def checked(folder: Path) -> dict[Pin, Path]:
             "Check the mirrors in `npm config list` and `pip config list`."
         )
     return {pin: files[pin.sha256] for pin in (*NPM, *WHEELS)}
-
-
-def run(command: Sequence[str | Path], folder: Path, failure: str) -> None:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        raise UmbelError(f"{failure} It said:\n" + "\n".join(done.stderr.splitlines()[-6:])[-1000:])

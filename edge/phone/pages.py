@@ -13,7 +13,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from .cache import File, runtime_folder, zipped
+from ..fetching import File
+from .cache import runtime_folder, zipped
 
 Page = tuple[int, Mapping[str, str], bytes]
 

@@ -44,9 +44,7 @@ def _start() -> None:
     with (
         patch.object(Node, "start_api_server"),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        patch.dict(
-            os.environ, alone, RAY_worker_niceness="0"
-        ),  # or any busy program would starve the devices
+        patch.dict(os.environ, alone, RAY_worker_niceness="0"),  # or a busy program starves the devices
     ):
         _init("local", resources={"TPU": 0}, num_gpus=0)
 

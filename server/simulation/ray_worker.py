@@ -1,5 +1,7 @@
 """The devices that live in one Ray actor. Its machine may not see the run folder, so it writes no file."""
 
+from typing import cast
+
 from flwr.app import ConfigRecord, Context, Message
 from flwr.clientapp import ClientApp
 
@@ -12,7 +14,7 @@ from ...protocol.wire import Buffer
 _FILES, _LINES = "files", "lines"
 
 _devices: dict[int, Device] = {}
-_files: dict[str, bytes | bool] = {}  # what the current message has written, or False for a removal
+_files: dict[str, bytes] = {}  # what the current message has written
 _lines: list[str] = []
 _resident = client_app(lambda context: _devices[int(context.node_config["partition-id"])])
 
@@ -23,10 +25,8 @@ app = ClientApp()
 def _answer(message: Message, context: Context) -> Message:
     reply = _resident(message, context)
     if _files or _lines:
-        context.state[_FILES], context.state[_LINES] = (
-            ConfigRecord({**_files}),
-            ConfigRecord({_LINES: _lines[:]}),
-        )
+        context.state[_FILES] = ConfigRecord({**_files})
+        context.state[_LINES] = ConfigRecord({_LINES: _lines[:]})
         _files.clear()
         _lines.clear()
     return reply
@@ -46,7 +46,7 @@ def replay(context: Context, device: Device) -> None:
     """On the server's machine: have `device` store and report what its twin in the actor did."""
     if _FILES in context.state:
         for name, content in context.state[_FILES].items():
-            device.store.put(name, content) if isinstance(content, bytes) else device.store.remove(name)
+            device.store.put(name, cast(bytes, content))
         for line in context.state[_LINES][_LINES]:  # pyright: ignore[reportGeneralTypeIssues]
             device.report(str(line))
 
@@ -55,7 +55,3 @@ class _EchoingStore(MemoryStore):
     def put(self, name: str, *parts: Buffer) -> None:
         super().put(name, *parts)
         _files[name] = self.files[name]
-
-    def remove(self, name: str) -> None:
-        super().remove(name)
-        _files[name] = False

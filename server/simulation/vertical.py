@@ -113,9 +113,6 @@ class _Overlay:
     def put(self, name: str, *parts: Buffer) -> None:
         self.written[name] = b"".join(parts)
 
-    def remove(self, name: str) -> None:
-        self.written.pop(name, None)
-
 
 def _carry_out(
     job: VerticalJob, folder: Place, sources: Mapping[str, Source], report: Report

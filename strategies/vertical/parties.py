@@ -71,8 +71,7 @@ class Parties:
         """Send turns, and give a function that waits for the moves. Nobody waits on those sent `beside`."""
         for name, turn in turns.items():
             turn.serial = self._serials[name] = self._serials[name] + 1
-        collect = self._send(turns, Move)
-        self._fleet.round_trips -= beside and bool(turns)
+        collect = self._send(turns, Move, trailing=beside)
 
         def moves() -> dict[str, Move]:
             replies = collect()
@@ -90,8 +89,10 @@ class Parties:
             for name in self.names
         }
 
-    def _send(self, requests: Mapping[str, Any], expect: type[T]) -> Callable[[], dict[str, T]]:
-        replies = self._fleet.post(requests, expect)
+    def _send(
+        self, requests: Mapping[str, Any], expect: type[T], trailing: bool = False
+    ) -> Callable[[], dict[str, T]]:
+        replies = self._fleet.post(requests, expect, trailing)
 
         def collect() -> dict[str, T]:
             answers = {}

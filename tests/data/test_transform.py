@@ -25,6 +25,10 @@ def fitted(saved):
     return Transform.from_json(Transform.fit(table, np.arange(3), ["id"]).to_json())
 
 
+def names(transform):
+    return [feature["name"] for feature in transform.describe()]
+
+
 def features(transform, path):
     return transform.apply(transform.read(path, "id")).tolist()
 
@@ -36,7 +40,7 @@ def fit(**arrays):
 
 
 def test_only_training_rows_are_fitted(saved, fitted):
-    assert fitted.feature_names == ["age", "city=", "city=Oslo", "city=Rome", "since", "active"]
+    assert names(fitted) == ["age", "city=", "city=Oslo", "city=Rome", "since", "active"]
     assert features(fitted, saved(TRAINING)) == [
         [-1, 0, 1, 0, -1, 1],
         [1, 0, 0, 1, 1, -1],
@@ -104,7 +108,7 @@ def test_a_column_that_was_empty_in_training_may_hold_anything_later(saved):
 
 def test_of_many_categories_the_commonest_are_kept():
     transform, x = fit(shop=[f"s{n}" for n in range(300)] + [f"s{n}" for n in range(200, 300)])
-    assert transform.feature_names == [f"shop=s{n}" for n in range(200, 300)]
+    assert names(transform) == [f"shop=s{n}" for n in range(200, 300)]
     assert x.sum(axis=1).tolist() == [0] * 200 + [1] * 200
 
 

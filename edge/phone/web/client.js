@@ -22,7 +22,7 @@ export class Client {
     return this.#waiting.length > 0;
   }
 
-  // A method of `Phone`, in client/phone.py.
+  // A method of `Phone`, in client/phone/phone.py.
   call(method, ...args) {
     this.#worker.postMessage({method, args}, args.filter(each => each instanceof ArrayBuffer));
     return new Promise((resolve, reject) => this.#waiting.push({resolve, reject}));

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from .....client.data import Table
+from .....client.data.encodings import MAX_CATEGORIES
 from .....client.storage import MemorySource, MemoryStore
 from .....protocol.vertical.functions import FUNCTIONS
 from .....protocol.vertical.job import VerticalJob
@@ -68,7 +69,7 @@ def audit(job_file: JobFile, say: Callable[[str], None]) -> Audit:
 
 def _affordable_visits(job: VerticalJob, tables: Mapping[str, Table]) -> int:
     columns = [table[name] for table in tables.values() for name in table.columns]
-    widths = [sum(min(len(column.categories), 100) or 1 for column in columns), *job.hidden_widths]
+    widths = [sum(min(len(column.categories), MAX_CATEGORIES) or 1 for column in columns), *job.hidden_widths]
     labels = tables[job.label_party].text(job.label) if job.model in ("softmax", "mlp") else [""]
     widths.append(min(len(set(labels)), MAX_CLASSES))
     return min(_ROW_VISITS, _PRODUCTS // sum(map(math.prod, pairwise(widths))), _CELLS // sum(widths))

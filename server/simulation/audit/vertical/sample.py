@@ -45,4 +45,4 @@ def _taken(table: Table, rows: np.ndarray, id: str, names: list[str]) -> Table:
         replace(column, values=np.array(names, object) if column is table[id] else column.values[rows])
         for column in map(table.__getitem__, table.columns)
     ]
-    return Table(table.name, table.lines[rows], table._dialect, columns)
+    return Table(table.name, table.lines[rows], table.dialect, columns)
