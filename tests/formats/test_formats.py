@@ -11,6 +11,9 @@ import pytest
 
 from formats.make_sample import score, start_cluster, start_vertical
 from support.deployment import Deployment
+from umbel.client.phone import Phone
+from umbel.client.storage import MemoryStore
+from umbel.edge.bundle.installer import Installation
 from umbel.protocol.invite import Address, Invite
 
 
@@ -61,3 +64,19 @@ def test_parties_score_with_the_shares_in_their_homes(sample, tmp_path):
         deployment.finish()
         found = probabilities(deployment.home("clinic") / "predictions.csv")
     assert np.abs(found - probabilities(sample / "vertical.csv")).mean() < 0.05
+
+
+def test_a_pis_service_keeps_its_settings(tmp_path):
+    (tmp_path / "etc/umbel-device").mkdir(parents=True)
+    (tmp_path / "etc/umbel-device/service.json").write_text(
+        '{"format": 1, "data": "/srv/a.csv", "user": "pi", "name": "shed", "min_group": 4, "consent": []}'
+    )
+    expected = {"data": "/srv/a.csv", "user": "pi", "name": "shed", "min_group": 4}
+    assert Installation(tmp_path).earlier_settings() == expected
+
+
+def test_a_phone_keeps_its_name_and_key():
+    files = {"home.json": b'{"format": 1, "name": "phone-0a1b2c3d", "key": "%s"}' % (b"07" * 32)}
+    url = Invite.first(Address("127.0.0.1", 8443), bytes(32)).url
+    phone = Phone(url, MemoryStore(dict(files)), lambda _: None)
+    assert (phone.name, phone._key) == ("phone-0a1b2c3d", bytes([7] * 32))
