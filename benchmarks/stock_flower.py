@@ -1,11 +1,12 @@
 """The same features under `flwr run`, from the start of a SuperLink and its SuperNodes in a loopback-only
 network namespace. A round trip takes seconds there, for polling and for starting a process, so the jobs are
 shorter: one round of 3 devices, or one epoch of at most four steps. For the same reason histories and fleets
-are smaller, and features run two at a time."""
+are smaller, and the other features run two at a time."""
 
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from tests.support.deployment import wait_until
@@ -20,9 +21,12 @@ _PATIENCE = 1800
 
 
 def run() -> list[Cell]:
+    cell = partial(measure, way=STOCK_FLOWER)
+    paired = [feature for feature in reversed(FEATURES) if feature.unit not in STOCK_FLOWER.sizes]
     with ThreadPoolExecutor(2) as pool:  # the longest are listed last, and begun first
-        cells = list(pool.map(lambda feature: measure(feature, STOCK_FLOWER), reversed(FEATURES)))
-    return [cell for cell in reversed(cells) if cell.seconds]
+        done = dict(zip(paired, pool.map(cell, paired), strict=True))
+    cells = [done.get(feature) or cell(feature) for feature in FEATURES]
+    return [cell for cell in cells if cell.seconds]
 
 
 def _in_a_namespace(job: Job) -> float:

@@ -22,6 +22,10 @@ class Feature:
     sizes: tuple[int, int, int]
     seconds: Callable[[Interface, Deployment, int], float | None]
 
+    @property
+    def unit(self) -> str:
+        return self.title.split()[-1]
+
 
 def _cluster_job(way: Interface, deployment: Deployment, data: Path | None = None, **settings: Any) -> Job:
     usual = {"model": model_of(100_000)[1], "devices": 9, "rounds": 5, "local_steps": 1}

@@ -33,7 +33,7 @@ class Cell:
 
 
 def measure(feature: Feature, way: Interface) -> Cell:
-    times, sizes = [], way.sizes.get(feature.title.split()[-1], feature.sizes)
+    times, sizes = [], way.sizes.get(feature.unit, feature.sizes)
     for size in sizes:
         with tempfile.TemporaryDirectory() as scratch, Deployment(scratch) as deployment:
             if (seconds := feature.seconds(way, deployment, size)) is None:
