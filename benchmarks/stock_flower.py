@@ -55,7 +55,8 @@ def _flwr_run(nodes: dict[str, dict[str, object]], job: str, out: str, until: in
 
     wait_until(lambda: far_enough() or not running.running, lambda: running.log, _PATIENCE)
     result = Path(out, "result.json")
-    assert far_enough() or (result.exists() and '"finished"' in result.read_text()), running.log
+    status = json.loads(result.read_text())["status"] if result.exists() else None
+    assert far_enough() or status == "finished", running.log
 
 
 STOCK_FLOWER = Interface(

@@ -72,7 +72,7 @@ def test_twelve_devices_train_as_well_as_in_simulation(deployment, cluster, tmp_
 
 @pytest.mark.parametrize(
     ("faults", "hops"),
-    [((), ["plan", "reveal", "unmask", "mix"]), (["cut"], ["rest", "unmask-next", "mix"])],
+    [((), ["plan", "reveal", "unmask", "mix"]), (["cut"], ["rest", "unmask-next", "mix", "ahead"])],
     ids=["whole", "in pieces"],
 )
 def test_the_run_goes_on_when_a_member_or_centre_dies_or_stalls_at_any_hop(deployment, cluster, faults, hops):
@@ -85,10 +85,11 @@ def test_the_run_goes_on_when_a_member_or_centre_dies_or_stalls_at_any_hop(deplo
     deployment.devices["pi-0"].signal(signal.SIGTERM)
     assert deployment.devices["pi-0"].wait() == 1
 
-    def goes_on_after_the_deadline(start):
-        late = wait_until(
-            lambda: [e for e in deployment.history[start:] if gave_up_on(e, "pi-0")], deployment.logs
-        )
+    def sat_out(entry, name):
+        return name in entry["sat_out"]
+
+    def goes_on_after_the_deadline(start, lost=gave_up_on):
+        late = wait_until(lambda: [e for e in deployment.history[start:] if lost(e, "pi-0")], deployment.logs)
         wait_for_round(deployment, lambda entry: entry["round"] > late[-1]["round"] and entry["contributors"])
 
     for hop in hops:
@@ -99,7 +100,8 @@ def test_the_run_goes_on_when_a_member_or_centre_dies_or_stalls_at_any_hop(deplo
         start = len(deployment.history)
         victim.signal(signal.SIGCONT)
         assert victim.wait() == -signal.SIGKILL
-        goes_on_after_the_deadline(start)
+        # Nobody waits for the answer to a part sent ahead, so it may be seen gone before any deadline.
+        goes_on_after_the_deadline(start, sat_out if hop == "ahead" else gave_up_on)
     join(deployment, cluster, 0)
     entry = wait_for_round(deployment, lambda entry: entry["contributors"] == 12)
     assert entry["accuracy"] > 0.9 and server.running
