@@ -53,10 +53,8 @@ def _cluster(scratch: Path, hidden: int, rounds: int, local_steps: int, **more: 
         scratch, {"model": model, "devices": 12, "rounds": rounds, "local_steps": local_steps, **more}
     )
     files = {f"device-{index}": data for index in range(12)}
-    weights, steps = (
-        ModelFile(model.read_bytes()).initial.size,
-        f"{local_steps} step{'s' * (local_steps > 1)}",
-    )
+    weights = ModelFile(model.read_bytes()).initial.size
+    steps = f"{local_steps} step{'s' * (local_steps > 1)}"
     work = f"12 devices, {weights:,} weights, {rounds} rounds of {steps}"
     return _rows(work, scratch, job, files, computes_apart=True)
 

@@ -97,7 +97,8 @@ class Assembly:
             self.muster()
             exchange = self._begin(self.shape(task, words, wide=wide))
             if exchange.overflowed:
-                exchange = self._begin(self.shape(task, words, wide=(wide := True)))
+                wide = True  # for later tries too
+                exchange = self._begin(self.shape(task, words, wide=wide))
             exchange.complete()
             if exchange.total is not None:
                 yield exchange, exchange.total
