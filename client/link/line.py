@@ -2,6 +2,9 @@
 
 The calling thread does both the I/O and the work, so a round trip involves no other. During long work the
 keeper thread answers pings, and reconnects if it must.
+
+Ctrl-C in the middle of a read or a write leaves the stream at an unknown place, so that connection is closed
+without a goodbye.
 """
 
 import random
@@ -42,8 +45,8 @@ class Line:
         """Serve until the device or the server ends the session."""
         session = self._session
         reuse_freed_memory()
-        threading.Thread(target=self._keep, name="umbel-link", daemon=True).start()
         try:
+            threading.Thread(target=self._keep, name="umbel-link", daemon=True).start()
             while True:
                 with self._lock:
                     while not session.inbox and not session.ended:
@@ -68,9 +71,12 @@ class Line:
 
     def _pump(self, timeout: float) -> None:
         """Take one step, waiting at most `timeout` for the chance."""
+        ready = self._channel and self._selector.select(timeout)
         try:
-            if self._channel:
-                self._exchange(self._channel, timeout)
+            if self._channel and ready:
+                self._exchange(self._channel)
+            elif self._channel:
+                self._check_silence()
             elif (wait := self._dial_at - time.monotonic()) > 0:
                 time.sleep(min(wait, timeout))
             else:
@@ -79,20 +85,23 @@ class Line:
             self._session.ended = Farewell(error.exit_status, str(error))
         except (OSError, ProtocolError) as error:
             self._drop(error)
+        except BaseException:
+            self._close()
+            raise
 
     def _connect(self) -> None:
         self._channel, self._events, self._heard_at = dial(self._session.invite), _READ, time.monotonic()
         self._selector.register(self._channel.socket, _READ)
         self._send([])
 
-    def _exchange(self, channel: Channel, timeout: float) -> None:
+    def _check_silence(self) -> None:
         session = self._session
-        if not self._selector.select(timeout):
-            patience = session.welcome.idle if session.admitted and session.welcome else _ADMISSION_SECONDS
-            if time.monotonic() > self._heard_at + patience:
-                raise TimeoutError("it has gone silent")
-            return
-        self._heard_at, packets = time.monotonic(), []
+        patience = session.welcome.idle if session.admitted and session.welcome else _ADMISSION_SECONDS
+        if time.monotonic() > self._heard_at + patience:
+            raise TimeoutError("it has gone silent")
+
+    def _exchange(self, channel: Channel) -> None:
+        session, self._heard_at, packets = self._session, time.monotonic(), []
         for arrived in channel.read():
             if not isinstance(arrived, Request | Response):
                 packets += session.take(arrived)
@@ -106,14 +115,17 @@ class Line:
     def _send(self, packets: list[Packet]) -> None:
         if not (channel := self._channel):
             return
-        channel.streams.extend(packet.chunks() for packet in packets)
         try:
-            events = _READ if channel.flush() else _READ | _WRITE
-        except OSError:  # reading will fail too, but first yields the server's last words
+            channel.streams.extend(packet.chunks() for packet in packets)
             events = _READ
-        if events != self._events:
-            self._events = events
-            self._selector.modify(channel.socket, events)
+            with suppress(OSError):  # reading will fail too, but first yields the server's last words
+                events = _READ if channel.flush() else _READ | _WRITE
+            if events != self._events:
+                self._events = events
+                self._selector.modify(channel.socket, events)
+        except BaseException:
+            self._close()
+            raise
 
     def _drop(self, error: Exception) -> None:
         self._close()
@@ -138,7 +150,8 @@ class Line:
         self._selector.close()
 
     def _close(self) -> None:
-        if self._channel:
-            self._selector.unregister(self._channel.socket)
-            self._channel.socket.close()
-            self._channel = None
+        channel, self._channel = self._channel, None
+        if channel:
+            with suppress(KeyError):  # an interrupt can leave it unregistered
+                self._selector.unregister(channel.socket)
+            channel.socket.close()

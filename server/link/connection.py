@@ -5,6 +5,7 @@ import socket
 import ssl
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Protocol
 
 from websockets.http11 import Request, Response
@@ -74,15 +75,19 @@ class Connection:
             done = self.channel.flush()
             if done and self._serving_page:  # closing outright could reset the connection under the reader
                 socket.socket.shutdown(self.channel.socket, socket.SHUT_WR)
+            self._watch(_READ if done else _READ | _WRITE)
         except OSError:
-            return self.close()
-        self._watch(_READ if done else _READ | _WRITE)
+            self.close()
+        except BaseException:  # after Ctrl-C, bytes could be sent twice or not at all
+            self.close()
+            raise
 
     def close(self) -> None:
         if self.closed:
             return
         self.closed = True
-        self._selector.unregister(self.channel.socket)
+        with suppress(KeyError):  # an interrupt can leave it unregistered
+            self._selector.unregister(self.channel.socket)
         self.channel.socket.close()
         self.channel.streams.clear()
         peer, self.peer, goodbye = self.peer, None, self._websocket.close_rcvd

@@ -46,7 +46,8 @@ class Port:
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._listener, selectors.EVENT_READ)
         self._strangers: set[Connection] = set()
-        self._waiters, self._closed = 0, False
+        self._waiters: set[int] = set()  # threads
+        self._closed = False
         self._last_wait = self._next_tick = self._next_ping = 0.0
         self._keeper = threading.Thread(target=self._keep, name="umbel-link", daemon=True)
 
@@ -56,9 +57,10 @@ class Port:
 
     def wait(self, until: Callable[[], object], deadline: float) -> None:
         """Serve connections until something has happened, or the monotonic clock reads `deadline`."""
-        with self.lock:
-            self._waiters += 1
+        thread = threading.get_ident()
         try:
+            with self.lock:
+                self._waiters.add(thread)
             left = 1.0
             while left > 0 and not until():
                 left = deadline - time.monotonic()
@@ -67,7 +69,8 @@ class Port:
                     self._serve(ready)
         finally:
             with self.lock:
-                self._waiters, self._last_wait = self._waiters - 1, time.monotonic()
+                self._waiters.discard(thread)
+                self._last_wait = time.monotonic()
 
     def close(self) -> None:
         self._closed = True
@@ -113,6 +116,9 @@ class Port:
         except Exception:  # whatever one peer provokes must not end the run for the others
             logging.getLogger("umbel").exception("A connection failed.")
             connection.close()
+        except BaseException:  # Ctrl-C has left the stream at an unknown place
+            connection.close()
+            raise
 
     def _accept(self) -> None:
         with suppress(OSError):  # nobody else is there, or they have already left
