@@ -195,6 +195,12 @@ def test_training_that_outlasts_the_idle_timeout_still_counts(deployment, cluste
     assert deployment.history[0]["contributors"] == 3 and deployment.history[0]["seconds"] > 3
 
 
+def test_a_stop_that_lands_in_a_finaliser_is_not_lost(deployment, cluster):
+    deployment.serve(cluster / "job.toml", *THREE, *ENDLESS)
+    device = join(deployment, cluster, 0, "--min-group", 1, umbel=sabotaged("stop hello 1"))
+    assert device.wait() == 1 and device.log.endswith("Interrupted.\n")
+
+
 def test_a_key_swapped_by_the_server_is_caught(deployment, cluster):
     deployment.serve(cluster / "job.toml", *THREE, umbel=sabotaged(f"swap pi-0 {bytes(32).hex()}"))
     victim, *_ = join_three(deployment, cluster)

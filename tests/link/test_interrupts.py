@@ -4,11 +4,31 @@ import inspect
 import os
 import sys
 import threading
+import traceback
 
-from support.link import echo, in_background, note
+from support.link import in_background, note
 from umbel.client.link import Session
 from umbel.client.link.line import Line
+from umbel.protocol import letters, wire
 from umbel.protocol.admission import Farewell
+
+
+def filling(chunks):
+    """Data whose note ends with a full chunk, so that one written twice would pass for the next."""
+    letter = letters.Letter(
+        {"note": (letters.CONFIG, {"x": bytes(chunks * wire.CHUNK)})}, None, "train", "", 1.0
+    )
+    *_, excess = wire.Packet(wire.REQUEST, 1, letters.pack(letter)).chunks()
+    return os.urandom(chunks * wire.CHUNK - len(excess))
+
+
+DATA = filling(2)
+
+
+def on_the_link(frame):
+    """Most of `ssl` is left out: interrupted, it can close a descriptor twice, and both ends share ours."""
+    module, name = frame.f_globals.get("__name__", ""), frame.f_code.co_name
+    return module.startswith(("umbel.", "websockets.", "selectors")) or (module, name) == ("ssl", "write")
 
 
 def interrupted_everywhere(action):
@@ -17,10 +37,12 @@ def interrupted_everywhere(action):
     places = set()
 
     def interrupt(frame, event, _):
-        place = frame.f_code, frame.f_lasti, event
         entered = event == "call" and not frame.f_code.co_flags & inspect.CO_GENERATOR
-        if (entered or event == "c_return") and place not in places:
-            if frame.f_globals["__name__"].startswith(("umbel.", "websockets.", "selectors", "ssl")):
+        if (entered or event == "c_return") and on_the_link(frame):
+            place = frame.f_code, frame.f_lasti, event
+            if frame.f_code.co_name == "write":  # a greeting and a long message are written by the same lines
+                place += tuple(line for _, line in traceback.walk_stack(frame))
+            if place not in places:
                 places.add(place)
                 raise KeyboardInterrupt
 
@@ -36,11 +58,15 @@ def interrupted_everywhere(action):
 
 
 def test_a_device_stops_wherever_it_is_interrupted(federation):
-    grid, key, over = federation.serve(), os.urandom(32), threading.Event()
+    grid, key, over, whole = federation.serve(), os.urandom(32), threading.Event(), set()
 
     def keep_asking():
         while not over.wait(0.001):
-            grid.send_and_receive([note(node, x=1) for node in grid.get_node_ids()], timeout=0.02)
+            for reply in grid.send_and_receive(
+                [note(node, x=DATA) for node in grid.get_node_ids()], timeout=5
+            ):
+                if not reply.has_error():
+                    whole.add(reply.content["note"]["x"] == DATA)
 
     def answer_once():
         def handle(letter, _):
@@ -52,23 +78,27 @@ def test_a_device_stops_wherever_it_is_interrupted(federation):
 
     asking = in_background(keep_asking)
     try:
-        assert len(list(interrupted_everywhere(answer_once))) > 300
+        interrupts = len(list(interrupted_everywhere(answer_once)))
     finally:
         over.set()
         asking.result(60)
+    assert interrupts > 200 and whole == {True}
 
 
 def test_a_server_serves_on_wherever_it_is_interrupted(federation, caplog):
     """It still has to tell the operator's page, and a program may catch the interrupt and carry on."""
-    grid, data = federation.serve(), os.urandom(100_000)
-    node = federation.join("pi", echo)
+    grid, interrupts, whole = federation.serve(), 0, set()
+
+    def handle(letter, _):
+        whole.add(letter.records["note"][1]["x"] == DATA)
+        return letter
 
     def round_trip():
-        (reply,) = grid.send_and_receive([note(node, x=data)], timeout=20)
-        assert reply.content["note"]["x"] == data
+        (reply,) = grid.send_and_receive([note(node, x=DATA)], timeout=60)
+        assert reply.content["note"]["x"] == DATA
 
-    interrupts = 0
+    node = federation.join("pi", handle)
     for _ in interrupted_everywhere(round_trip):
         interrupts += 1
         round_trip()
-    assert interrupts > 100 and not caplog.records
+    assert interrupts > 100 and whole == {True} and not caplog.records

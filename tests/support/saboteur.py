@@ -3,6 +3,7 @@
 deployment.join("pi", data, umbel=sabotaged("die reveal 2"))
 
 die KIND N, stall KIND N    a device is killed, or frozen, when the Nth message of a kind arrives
+stop KIND N                 a device is told to stop in the middle of a finaliser
 garble KIND N               from the Nth message of a kind on, a device answers with random bytes
 slow KIND N SECONDS         from the Nth message of a kind on, a device takes so long over each
 cut                         the server cuts even a short vector in three
@@ -21,6 +22,7 @@ import os
 import signal
 import sys
 import time
+import weakref
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -56,6 +58,10 @@ def _signal_at(number, kind, nth):
         os.kill(os.getpid(), number)
 
     _on(kind, nth, nth, fault)
+
+
+def _stop_in_a_finaliser():
+    weakref.finalize(set(), signal.raise_signal, signal.SIGTERM)
 
 
 def _idle(seconds):
@@ -128,6 +134,7 @@ def _swap(name, secret):
 _FAULTS = {
     "die": lambda *where: _signal_at(signal.SIGKILL, *where),
     "stall": lambda *where: _signal_at(signal.SIGSTOP, *where),
+    "stop": lambda kind, nth: _on(kind, nth, nth, _stop_in_a_finaliser),
     "garble": lambda kind, nth: _on(kind, nth, math.inf, lambda: {"head": os.urandom(64)}),
     "slow": lambda kind, nth, seconds: _on(kind, nth, math.inf, lambda: time.sleep(float(seconds))),
     "cut": _cut,
